@@ -1,0 +1,103 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import jax
+import jaxlib
+import numpy as np
+import optax
+
+from opgauge import Adapter, Unavailable
+from opgauge.adapter import Dialect, Function
+from opgauge.dtypes import Array
+from opgauge_backends.jax.ops import COMPOSED, OPS
+
+_NEEDS_VALUES = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.NonConcreteBooleanIndexError,
+    jax.errors.TracerArrayConversionError,
+    jax.errors.TracerIntegerConversionError,
+)
+
+# It left `jax.experimental` in JAX 0.8, and upgrades are compared with older releases.
+_enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
+
+
+class Jax(Adapter):
+    ops = OPS
+    composed = COMPOSED
+    differentiates = True
+    compiles = True  # eager mode too, one primitive at a time
+
+    def __init__(self, device: str = "cpu", mode: str = "") -> None:
+        super().__init__(device, mode)
+        try:
+            self._device = jax.devices(device)[0]
+        except RuntimeError:
+            if device == "cpu":
+                raise
+            raise Unavailable("JAX sees no CUDA device; run: pip install 'jax[cuda13]'") from None
+
+    def versions(self) -> dict[str, str]:
+        return {"jax": jax.__version__, "jaxlib": jaxlib.__version__, "optax": optax.__version__}
+
+    def device_name(self) -> str:
+        return self._device.device_kind
+
+    @contextmanager
+    def scope(self, dtype: str) -> Iterator[None]:
+        # Without x64, JAX narrows float64 in silence. With it, other dtypes promote unusually.
+        x64 = dtype == "float64" or jax.config.jax_enable_x64
+        with _enable_x64(x64), jax.default_device(self._device):
+            yield
+
+    def place(self, array: Array) -> Any:
+        return jax.device_put(array, self._device)
+
+    def forward(self, function: Function) -> Function:
+        if self.mode == "eager":
+            return function
+        jitted = jax.jit(function)
+
+        def run(*tensors: Any) -> Any:
+            try:
+                return jitted(*tensors)
+            except _NEEDS_VALUES:  # a user's function may branch on values, which is no fault
+                return function(*tensors)
+
+        return run
+
+    def backward(self, function: Function, positions: tuple[int, ...]) -> Function:
+        def with_gradients(upstream: Any, *tensors: Any) -> Any:
+            def of_chosen(*chosen: Any) -> Any:
+                replaced = dict(zip(positions, chosen, strict=True))
+                return function(*(replaced.get(i, tensor) for i, tensor in enumerate(tensors)))
+
+            value, pullback = jax.vjp(of_chosen, *(tensors[i] for i in positions))
+            # A custom rule computes a value of its own, so the plain call's is the one returned.
+            return function(*tensors), pullback(upstream.astype(value.dtype))
+
+        return self.forward(with_gradients)
+
+    def synchronize(self, outputs: Any = None) -> None:
+        jax.block_until_ready(self.place(np.zeros(1)) if outputs is None else outputs)
+
+    def forget(self) -> None:
+        jax.clear_caches()
+
+    def dialect(self, dtype: str) -> Dialect:
+        imports = "import jax\nimport jax.numpy as jnp\n"
+        imports += f"jax.config.update('jax_default_device', '{'gpu' if self.device == 'cuda' else 'cpu'}')"
+        imports += "\njax.config.update('jax_enable_x64', True)" if dtype == "float64" else ""
+        jit = "{}" if self.mode == "eager" else "jax.jit({})"
+        return Dialect(
+            imports=imports,
+            tensor="jnp.array({values}, '{dtype}').reshape({shape})",
+            strided="",
+            forward=f"result = {jit.format('call')}({{tensors}})",
+            backward="def gradient(upstream, {tensors}):\n"
+            "    value, pullback = jax.vjp(lambda {wrt}: call({tensors}), {wrt})\n"
+            "    return pullback(upstream.astype(value.dtype))[0]\n"
+            f"result = {jit.format('gradient')}(upstream, {{tensors}})",
+            numbers="jnp.ravel({tensor}).tolist()",
+        )

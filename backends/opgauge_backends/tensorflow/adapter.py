@@ -1,0 +1,82 @@
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from opgauge import Adapter, Unavailable
+from opgauge.adapter import Dialect, Function
+from opgauge.dtypes import Array
+from opgauge_backends.tensorflow.ops import COMPOSED, OPS
+
+
+class TensorFlow(Adapter):
+    ops = OPS
+    composed = COMPOSED
+    differentiates = True
+
+    def __init__(self, device: str = "cpu", mode: str = "") -> None:
+        super().__init__(device, mode)
+        self.compiles = mode == "xla"
+        self._device = "GPU:0" if device == "cuda" else "CPU:0"
+        if device == "cuda" and not tf.config.list_physical_devices("GPU"):
+            raise Unavailable("TensorFlow sees no GPU; run: pip install 'tensorflow[and-cuda]'")
+
+    def versions(self) -> dict[str, str]:
+        return {"tensorflow": tf.__version__}
+
+    def device_name(self) -> str:
+        if self.device == "cpu":
+            return self.device
+        gpu = tf.config.list_physical_devices("GPU")[0]
+        return tf.config.experimental.get_device_details(gpu).get("device_name", gpu.name)
+
+    def scope(self, dtype: str) -> AbstractContextManager[Any]:
+        return tf.device(self._device)
+
+    def place(self, array: Array) -> Any:
+        return tf.identity(tf.constant(array, tf.as_dtype(array.dtype)))
+
+    def fetch(self, tensor: Any) -> Array:
+        tensor = tf.convert_to_tensor(tensor)  # the gradient of a gather is sparse
+        # TensorFlow moves an op to the CPU, in silence, when it has no GPU kernel for a dtype.
+        if tensor.dtype.is_floating and not tensor.device.endswith(self._device):
+            raise TypeError(f"the result is on {tensor.device}, not on {self._device}")
+        return np.asarray(tensor.numpy())
+
+    def forward(self, function: Function) -> Function:
+        if self.compiles:
+            return tf.function(function, jit_compile=True)
+        return function
+
+    def backward(self, function: Function, positions: tuple[int, ...]) -> Function:
+        def with_gradients(upstream: Any, *tensors: Any) -> Any:
+            chosen = [tensors[position] for position in positions]
+            with tf.GradientTape() as tape:
+                tape.watch(chosen)
+                value = function(*tensors)
+            upstream = tf.cast(upstream, value.dtype)
+            return value, tape.gradient(value, chosen, upstream, unconnected_gradients="zero")
+
+        return self.forward(with_gradients)
+
+    def synchronize(self, outputs: Any = None) -> None:
+        if self.device == "cuda":
+            tf.test.experimental.sync_devices()
+
+    def dialect(self, dtype: str) -> Dialect:
+        hide_gpus = "\ntf.config.set_visible_devices([], 'GPU')" if self.device == "cpu" else ""
+        xla = "tf.function({}, jit_compile=True)" if self.compiles else "{}"
+        return Dialect(
+            imports="import numpy as np\nimport tensorflow as tf" + hide_gpus,
+            tensor="tf.constant(np.array({values}, '{dtype}').reshape({shape}))",
+            strided="",
+            forward=f"result = {xla.format('call')}({{tensors}})",
+            backward="def gradient(upstream, {tensors}):\n"
+            "    with tf.GradientTape() as tape:\n"
+            "        tape.watch({wrt})\n"
+            "        value = call({tensors})\n"
+            "    return tape.gradient(value, {wrt}, tf.cast(upstream, value.dtype), 'zero')\n"
+            f"result = {xla.format('gradient')}(upstream, {{tensors}})",
+            numbers="np.ravel(tf.convert_to_tensor({tensor}).numpy()).astype(float).tolist()",
+        )

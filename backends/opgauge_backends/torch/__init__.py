@@ -1,0 +1,24 @@
+from opgauge import Backend, hookimpl
+
+
+@hookimpl
+def opgauge_backends() -> list[Backend]:
+    return [
+        Backend(
+            name,
+            "opgauge_backends.torch.adapter:Torch",
+            requires=("torch",),
+            install="pip install torch",
+            device=device,
+            mode=mode,
+            default=not mode,
+            environment={"TORCHINDUCTOR_CACHE_DIR": "{cache}/inductor"},
+            conventions={"binary_cross_entropy": "log-floor"},
+        )
+        for name, device, mode in (
+            ("torch", "cpu", ""),
+            ("torch:cuda", "cuda", ""),
+            ("torch:compile", "cpu", "compile"),
+            ("torch:cuda:compile", "cuda", "compile"),
+        )
+    ]

@@ -1,0 +1,107 @@
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import torch
+
+from opgauge import Adapter, Unavailable
+from opgauge.adapter import Dialect, Function
+from opgauge.dtypes import Array
+from opgauge.workers.layouts import in_memory
+from opgauge_backends.torch.ops import OPS
+
+# Past its limit on recompilations torch would go on in eager mode, and say nothing.
+_ALWAYS_COMPILE = {
+    "recompile_limit": 10_000,
+    "accumulated_recompile_limit": 10_000,
+    "fail_on_recompile_limit_hit": True,
+}
+
+
+class Torch(Adapter):
+    ops = OPS
+    differentiates = True
+
+    def __init__(self, device: str = "cpu", mode: str = "") -> None:
+        super().__init__(device, mode)
+        self.compiles = mode == "compile"
+        if device == "cuda" and not torch.cuda.is_available():
+            raise Unavailable(f"torch {torch.__version__} sees no CUDA device")
+
+    def versions(self) -> dict[str, str]:
+        return {"torch": str(torch.__version__)}
+
+    def device_name(self) -> str:
+        return torch.cuda.get_device_name() if self.device == "cuda" else self.device
+
+    @contextmanager
+    def scope(self, dtype: str) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(torch.inference_mode(False))  # which turns gradients on, too
+            if self.compiles:
+                stack.enter_context(torch._dynamo.config.patch(_ALWAYS_COMPILE))
+            yield
+
+    def place(self, array: Array) -> Any:
+        if array.size == 0:
+            return torch.empty(array.shape, dtype=getattr(torch, array.dtype.name), device=self.device)
+        # The whole buffer moves, as `to` would close the gaps of a sliced view.
+        memory, strides, offset = in_memory(array)
+        if memory.dtype == ml_dtypes.bfloat16:
+            buffer = torch.from_numpy(memory.view(np.int16)).view(torch.bfloat16)
+        else:
+            buffer = torch.from_numpy(memory)
+        return buffer.to(self.device, copy=True).as_strided(array.shape, strides, offset).detach()
+
+    def fetch(self, tensor: Any) -> Array:
+        if not isinstance(tensor, torch.Tensor):
+            raise TypeError(f"the result is a {type(tensor).__name__}, not a tensor")
+        if tensor.device.type != self.device:
+            raise TypeError(f"the result is on {tensor.device}, not on {self.device}")
+        if tensor.dtype == torch.bfloat16:
+            return tensor.detach().cpu().view(torch.int16).numpy().view(ml_dtypes.bfloat16).copy()
+        return tensor.numpy(force=True).copy()
+
+    def copy(self, tensor: Any) -> Any:
+        return tensor.clone()
+
+    def forward(self, function: Function) -> Function:
+        if self.compiles:
+            return torch.compile(function, fullgraph=True, dynamic=False)
+        return function
+
+    def backward(self, function: Function, positions: tuple[int, ...]) -> Function:
+        forward = self.forward(function)
+
+        def with_gradients(upstream: Any, *tensors: Any) -> Any:
+            leaves = [tensors[position].requires_grad_() for position in positions]
+            value = forward(*tensors)
+            if upstream.dtype != value.dtype:
+                upstream = upstream.to(value.dtype)
+            return value, torch.autograd.grad(value, leaves, upstream, materialize_grads=True)
+
+        return with_gradients
+
+    def synchronize(self, outputs: Any = None) -> None:
+        if self.device == "cuda":
+            torch.cuda.synchronize()
+
+    def forget(self) -> None:
+        torch.compiler.reset()
+
+    def dialect(self, dtype: str) -> Dialect:
+        device = ", device='cuda'" if self.device == "cuda" else ""
+        flat = f"torch.tensor({{values}}, dtype=torch.{{dtype}}{device})"
+        call = "torch.compile(call, fullgraph=True)" if self.compiles else "call"
+        return Dialect(
+            imports="import torch",
+            tensor=flat + ".reshape({shape})",
+            strided=flat + ".as_strided({shape}, {strides}, {offset})",
+            forward=f"result = {call}({{tensors}})",
+            backward=f"{{wrt}}.requires_grad_()\nvalue = {call}({{tensors}})\n"
+            "(result,) = torch.autograd.grad(value, {wrt}, upstream.to(value.dtype), "
+            "materialize_grads=True)",
+            numbers="{tensor}.flatten().tolist()",
+        )

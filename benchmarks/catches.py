@@ -1,0 +1,98 @@
+"""Counts the faulty kernels that are caught, and the sound ones that are rejected.
+
+opgauge runs with its defaults. Beside it runs what people do today: `torch.testing.assert_close`
+against torch's op on normal random inputs, for values and gradients, in the same four dtypes.
+
+    python benchmarks/catches.py [NAME_PART]
+"""
+
+import inspect
+import sys
+
+import numpy as np
+import torch
+from kernels.registry import load
+
+import opgauge
+from opgauge import plugins
+from opgauge.dtypes import FORMATS, is_labels
+from opgauge.workers.call import Call, Step
+from opgauge.workers.host import Host
+
+ROWS, COLUMNS = 32, 100
+
+
+def random_tensors(kernel, format, rng):
+    x, other = rng.normal(size=(2, ROWS, COLUMNS))
+    if kernel.op == "binary_cross_entropy":
+        x = 1 / (1 + np.exp(-x))
+    if kernel.op == "nll_loss":
+        x = x - np.log(np.exp(x).sum(1, keepdims=True))
+    tensors = {"input": x}
+    if kernel.op.startswith("binary"):
+        tensors["target"] = (other > 0) * 1.0
+    elif kernel.options.get("probability_targets"):
+        tensors["target"] = np.exp(other) / np.exp(other).sum(1, keepdims=True)
+    elif kernel.op in ("nll_loss", "cross_entropy"):
+        tensors["target"] = rng.integers(COLUMNS, size=ROWS)
+    elif kernel.op.endswith("_loss"):
+        tensors["target"] = other
+    elif kernel.op == "prelu":
+        tensors["weight"] = np.full(COLUMNS, 0.25)
+    return {name: a if is_labels(a) else format.round(a) for name, a in tensors.items()}
+
+
+def is_close(got, expected, dtype):
+    got, expected = (torch.tensor(a.astype(np.float64)).to(getattr(torch, dtype)) for a in (got, expected))
+    try:
+        torch.testing.assert_close(got, expected)
+    except AssertionError:
+        return False
+    return True
+
+
+def passes_assert_close(kernel):
+    op, rng = plugins.find_op(kernel.op), np.random.default_rng(0)
+    host = Host(plugins.find_backend(kernel.framework), kernel.function, kernel.options.get("in_place"))
+    reference = Host(plugins.find_backend("torch"))
+    params = {**op.defaults, **kernel.options.get("params", {})}
+    named = {k: v for k, v in params.items() if k in inspect.signature(kernel.function).parameters}
+    for dtype, format in FORMATS.items():
+        tensors = random_tensors(kernel, format, rng)
+
+        def outcome(on, given, upstreams=(), dtype=dtype, tensors=tensors):
+            step = Step(op.name, op.required[1:], params=tuple(given.items()))
+            wrt = op.differentiable if upstreams else ()
+            return on.execute(Call((step,), dtype, tensors, "contiguous", wrt, upstreams))
+
+        upstreams = (format.round(rng.normal(size=outcome(reference, params).values[0].shape)),)
+        expected, got = outcome(reference, params, upstreams), outcome(host, named, upstreams)
+        if got.value_error or got.gradient_error:
+            return False
+        pairs = [(got.values[0], expected.values[0])]
+        pairs += [(a, expected.gradients[0][k]) for each in got.gradients for k, a in each.items()]
+        if not all(is_close(*pair, dtype) for pair in pairs):
+            return False
+    return True
+
+
+def main(name_part=""):
+    kernels = [kernel for kernel in load() if name_part in kernel.name]
+    rejected = {"opgauge": set(), "assert_close": set()}
+    for kernel in kernels:
+        results = opgauge.check(kernel.function, kernel.op, framework=kernel.framework, **kernel.options)
+        if not results.ok:
+            rejected["opgauge"].add(kernel.name)
+        if not passes_assert_close(kernel):
+            rejected["assert_close"].add(kernel.name)
+        mistaken = "" if results.ok == (kernel.fault is None) else "MISTAKEN "
+        cause = results.findings[0].cause if results.findings else "passes"
+        print(f"{mistaken}{kernel.name} ({kernel.fault or 'sound'}): {cause}", flush=True)
+    faulty = {kernel.name for kernel in kernels if kernel.fault}
+    print(f"\n{len(faulty)} faulty and {len(kernels) - len(faulty)} sound kernels")
+    for method, names in rejected.items():
+        print(f"{method:>12}: {len(names & faulty)} caught, {len(names - faulty)} false alarms")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

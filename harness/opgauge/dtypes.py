@@ -1,0 +1,91 @@
+"""The four floating-point formats on trial."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from opgauge.errors import UsageError, choose
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    dtype: np.dtype[Any]
+    eps: float
+    smallest_subnormal: float
+    smallest_normal: float
+    max: float
+
+    @property
+    def is_half(self) -> bool:
+        return self.dtype.itemsize == 2
+
+    @property
+    def accumulator(self) -> "Format":
+        """The narrowest format that a sound implementation sums in."""
+        return FORMATS["float32"] if self.is_half else self
+
+    @property
+    def may_flush(self) -> bool:
+        """Hardware flushes subnormals to zero in every format but float16."""
+        return self.name != "float16"
+
+    def holds(self, other: "Format") -> bool:
+        return self.eps <= other.eps and self.max >= other.max
+
+    def round(self, values: ArrayLike) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.asarray(values).astype(self.dtype, order="C")
+
+    def ulp(self, values: ArrayLike) -> Array:
+        """The spacing of this format at each of the float64 `values`."""
+        size = np.clip(np.nan_to_num(np.abs(values)), self.smallest_normal, self.max)
+        return np.ldexp(self.eps, np.frexp(size)[1] - 1)
+
+
+def _format(scalar: Any) -> Format:
+    info, dtype = ml_dtypes.finfo(scalar), np.dtype(scalar)
+    limits = (info.eps, info.smallest_subnormal, info.smallest_normal, info.max)
+    return Format(dtype.name, dtype, *map(float, limits))
+
+
+FORMATS = {
+    format.name: format
+    for format in map(_format, (np.float16, ml_dtypes.bfloat16, np.float32, np.float64))
+}
+_ALIASES = {
+    "half": "float16",
+    "fp16": "float16",
+    "bf16": "bfloat16",
+    "fp32": "float32",
+    "double": "float64",
+    "fp64": "float64",
+}
+
+
+def dtype_name(dtype: object) -> str:
+    """The name of a dtype, given as text or as any framework's dtype object."""
+    text = str(getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype))
+    text = text.removeprefix("torch.")
+    return choose("dtype", _ALIASES.get(text.lower(), text), FORMATS)
+
+
+def is_labels(array: Array) -> bool:
+    return array.dtype.kind in "iu"
+
+
+def shape_text(shape: Shape) -> str:
+    return "x".join(map(str, shape)) or "scalar"
+
+
+def parse_shape(text: str) -> Shape:
+    try:
+        return () if text == "scalar" else tuple(int(n) for n in text.lower().split("x"))
+    except ValueError:
+        raise UsageError(f"{text!r} is not a shape such as 4096x256") from None

@@ -1,0 +1,128 @@
+"""Marks the rows that are known, and those that fail the run."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from opgauge.errors import UsageError
+from opgauge.gate import ledger
+from opgauge.gate.baseline import CLEARLY_INACCURATE, comparable
+from opgauge.gate.known import shipped_findings
+from opgauge.gate.ledger import Entry, Faulty, Key, Ledger
+from opgauge.results.results import Meta
+from opgauge.results.tables import FAULTS, KEY
+from opgauge.results.wording import count
+from opgauge.runner.selection import Selection
+
+MAX_BASELINE_ROWS = 5_000_000
+
+
+class Gate:
+    def __init__(
+        self,
+        selection: Selection,
+        seed: int,
+        strict: bool = False,
+        baseline: Ledger | str | os.PathLike[str] | None = None,
+    ) -> None:
+        self.selection, self.strict = selection, strict
+        self.name = "" if baseline is None else "the old run" if isinstance(baseline, Ledger) else str(baseline)
+        self._held: dict[Key, str] = {}
+        self._accepted: dict[Key, tuple[Entry, Faulty]] = {}
+        if baseline is None:
+            return
+        accepted = baseline if isinstance(baseline, Ledger) else ledger.read(Path(baseline))
+        if accepted.seed != seed:
+            raise UsageError(f"{self.name} has seed {accepted.seed}, and this run seed {seed}")
+        blocks = [*accepted.coverage, *(rows for entry in accepted.findings for rows in entry.rows)]
+        if sum(block.size for block in blocks) > MAX_BASELINE_ROWS:
+            raise UsageError(f"{self.name} names more rows than the limit of {MAX_BASELINE_ROWS:,}")
+        self._held = {key: block.held for block in accepted.coverage for key in block.combinations()}
+        for entry in accepted.findings:
+            self._accepted |= {key: (entry, rows) for rows in entry.rows for key in rows.combinations()}
+        if self._held and not any(map(self._is_due, self._held)):
+            raise UsageError(f"{self.name} holds none of the ops, backends and dtypes of this run")
+
+    @property
+    def minds_loose(self) -> bool:
+        return self.strict or bool(self.name)
+
+    def flags(self) -> dict[str, Any]:
+        return {"strict": self.strict, "baseline": self.name or None}
+
+    def apply(self, frame: pd.DataFrame, meta: Meta) -> Meta:
+        """Fills in the gate's columns, and returns what it adds to the run's facts."""
+        own_ops = not meta.get("function")
+        plain = comparable(frame)
+        suspects = frame["verdict"].isin([*FAULTS, "loose"] if self.minds_loose else FAULTS)
+        marks = [self._mark(row, own_ops) for row in plain[suspects].to_dict("records")]
+        for column, blank in (("known", False), ("fails", False), ("change", ""), ("reason", ""), ("report", "")):
+            frame[column] = pd.Series(blank, frame.index, frame[column].dtype)
+            if marks:
+                frame.loc[suspects, column] = [mark.get(column, blank) for mark in marks]
+        facts: Meta = {"strict": self.strict, "baseline": self.name, "fixed": [], "problems": []}
+        if self.name:
+            verdicts = dict(zip(plain[KEY].itertuples(index=False, name=None), plain["verdict"], strict=True))
+            facts["fixed"] = self._fixed(verdicts)
+            if meta["complete"] and not meta["shard"]:
+                facts["problems"] = self._lost(verdicts)
+        return facts
+
+    def _mark(self, row: Mapping[str, Any], own_ops: bool) -> dict[str, Any]:
+        key: Key = tuple(row[column] for column in KEY)
+        if row["verdict"] == "loose":
+            held = self._held.get(key)
+            if held == "accurate" and row["inaccuracy"] > CLEARLY_INACCURATE:
+                return {"fails": True, "change": "accuracy lost"}
+            return {"fails": self.strict and held != "loose" and key not in self._accepted}
+        if key in self._accepted:
+            named = [self._accepted[key]]
+        elif key not in self._held and own_ops and row["shipped"]:
+            named = shipped_findings(row)
+        else:
+            named = []
+        for entry, rows in named:
+            if rows.covers(row):
+                reason = row["cause"] if rows.verdict == "loose" else entry.reason
+                return {"known": True, "reason": reason, "report": entry.report}
+        if faults := [entry for entry, rows in named if rows.verdict != "loose"]:
+            return {"fails": True, "change": "grown", "reason": faults[0].reason}
+        return {"fails": True, "change": "new"}
+
+    def _is_due(self, key: Key) -> bool:
+        op, case, backend, dtype, _ = key
+        return self.selection.admits(op, backend.partition("@")[0], dtype, case)
+
+    def _fixed(self, verdicts: Mapping[Key, str]) -> list[str]:
+        fixed = Counter(
+            (key[0], key[2], entry.reason)
+            for key, (entry, rows) in self._accepted.items()
+            if rows.verdict != "loose" and verdicts.get(key) in ("accurate", "loose")
+        )
+        return [f"{op} on {b}, {count(n, 'row')}: {why}" for (op, b, why), n in sorted(fixed.items())]
+
+    def _lost(self, verdicts: Mapping[Key, str]) -> list[str]:
+        """Names what is missing in the widest terms that are true: a backend before its cases."""
+        kept = [key for key, verdict in verdicts.items() if verdict != "unsupported"]
+        lost = [k for k in self._held if verdicts.get(k, "unsupported") == "unsupported" and self._is_due(k)]
+        lines = []
+        for columns in (["backend"], ["op"], ["dtype"], ["op", "case"], ["op", "backend", "dtype", "quantity"], KEY):
+            present = set(_grouped(kept, columns))
+            groups = _grouped(lost, columns)
+            lost = [key for names, keys in groups.items() if names in present for key in keys]
+            for names in sorted(set(groups) - present):
+                what = ", ".join(f"{c} {name}" for c, name in zip(columns, names, strict=True))
+                lines.append(f"lost coverage: {what} ({count(len(groups[names]), 'row')})")
+        return lines
+
+
+def _grouped(keys: Iterable[Key], columns: list[str]) -> dict[tuple[str, ...], list[Key]]:
+    positions = [KEY.index(column) for column in columns]
+    groups = defaultdict(list)
+    for key in keys:
+        groups[tuple(key[position] for position in positions)].append(key)
+    return groups

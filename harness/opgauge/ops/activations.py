@@ -1,0 +1,108 @@
+"""Elementwise activations."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from opgauge.dtypes import Array
+from opgauge.inputs.scalars import ACTIVATION_FAMILIES, PRELU_FAMILIES, PRELU_WEIGHTS
+from opgauge.ops.answer import Answer, Exact, Kink
+from opgauge.ops.op import op, require_shape
+from opgauge.ops.wide import drift, like, product, rough, size, total
+
+
+def activation(input: Array, value: Exact, slope: Exact) -> Answer:
+    """An activation from its value and derivative. No gradient is owed at ±inf or NaN."""
+    judged = replace(slope, judged=np.isfinite(input))
+    return Answer(value, lambda upstream: {"input": judged.times(upstream)})
+
+
+def logistic(x: Array) -> tuple[Array, Array]:
+    """sigmoid(x) and sigmoid(-x), each to full relative precision."""
+    decay = np.exp(-np.abs(x))
+    large = 1 / (1 + decay)
+    small = decay * large
+    return np.where(x < 0, small, large), np.where(x < 0, large, small)
+
+
+@op("1 / (1 + exp(-x))", ACTIVATION_FAMILIES, elementwise=True)
+def sigmoid(input: Array) -> Answer:
+    y, complement = logistic(input)
+    slope = y * complement
+    cond = product(size(slope), size(input))
+    # The usual gradient, y - y², keeps the left tail and loses the right one.
+    return activation(
+        input, Exact(y, size(y), cond=cond), Exact(slope, size(y) * (1 + size(y)), cond=cond)
+    )
+
+
+@op("(exp(2x) - 1) / (exp(2x) + 1)", ACTIVATION_FAMILIES, elementwise=True)
+def tanh(input: Array) -> Answer:
+    y = np.tanh(input)
+    up, down = logistic(2 * input)
+    return activation(input, Exact(y, size(y)), Exact(4 * up * down, 1.0))
+
+
+def _two_slopes(input: Array, negative_slope: Array) -> Answer:
+    slopes = np.where(input > 0, 1, negative_slope)
+    y = np.where(np.isnan(input), input, product(slopes, input))
+    left, at_kink = rough(negative_slope), input == 0
+    kink = Kink(at_kink, np.minimum(left, 1), np.maximum(left, 1))
+    slope_scale = np.where(at_kink, np.maximum(np.abs(left), 1), size(slopes))
+    return activation(
+        input, Exact(y, size(y), gain=1 + np.abs(left)), Exact(slopes, slope_scale, kink=kink)
+    )
+
+
+@op("max(x, 0)", ACTIVATION_FAMILIES, elementwise=True)
+def relu(input: Array) -> Answer:
+    return _two_slopes(input, like(input, 0))
+
+
+def _leaky(input: Array, slope: Array) -> Answer:
+    answer = _two_slopes(input, slope)
+    # A zero slope times -inf is 0 as a limit and NaN as a product; either is defensible.
+    judged = ~((slope == 0) & (input == -np.inf))
+    return replace(answer, value=replace(answer.value, judged=judged))
+
+
+@op("x if x > 0, else negative_slope·x", ACTIVATION_FAMILIES, elementwise=True)
+def leaky_relu(input: Array, negative_slope: float = 0.01) -> Answer:
+    return _leaky(input, like(input, negative_slope))
+
+
+def _one_or_per_channel(input: Array, weight: Array) -> None:
+    require_shape("weight", weight, (1,), input.shape[1:2] or (1,), ())
+
+
+@op(
+    "x if x > 0, else weight[c]·x, with channels c on axis 1",
+    PRELU_FAMILIES,
+    companions={"weight": PRELU_WEIGHTS},
+    validate=_one_or_per_channel,
+    differentiable=("input", "weight"),
+    ranks=(2, 3, 4),
+)
+def prelu(input: Array, weight: Array) -> Answer:
+    shared = weight.size == 1
+    answer = _leaky(input, weight.reshape(() if shared else (-1, *[1] * (input.ndim - 2))))
+
+    def by_weight(array: Array) -> Array:
+        """One row for each weight, of the elements that it acts on."""
+        rows = array if shared else np.moveaxis(array, 1, 0)
+        return np.reshape(rows, (weight.size, input.size // max(1, weight.size)))
+
+    def pullback(upstream: Array) -> dict[str, Exact]:
+        addends = by_weight(np.where(input < 0, input * upstream, 0))
+        terms = size(addends).sum(1).reshape(weight.shape)
+        gradient = Exact(
+            total(addends, 1).reshape(weight.shape),
+            terms,
+            terms=terms,
+            drift=(drift(addends, 1) * terms.reshape(-1, 1)).reshape(weight.shape),
+            gain=1 + by_weight(1 + size(upstream)).sum(1).reshape(weight.shape),
+            judged=by_weight(np.isfinite(input)).all(1).reshape(weight.shape),
+        )
+        return {**answer.pullback(upstream), "weight": gradient}
+
+    return Answer(answer.value, pullback)

@@ -1,0 +1,143 @@
+"""Losses over classes, which lie on axis 1, or on axis 0 of an input without a batch."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Ge, Le
+
+from opgauge.dtypes import Array, is_labels
+from opgauge.inputs.classes import CLASS_FAMILIES, CLASS_WEIGHTS, NLL_FAMILIES, TARGETS, class_axis
+from opgauge.ops.answer import Answer, Exact, Reduction, Undefined, reduced
+from opgauge.ops.op import Mismatch, op, require_shape
+from opgauge.ops.softmax import Distribution
+from opgauge.ops.wide import drift, like, product, size, total
+
+
+def _classes_fit(input: Array, target: Array, weight: Array | None, **_: object) -> None:
+    if input.ndim == 0:
+        raise Mismatch("input needs an axis of classes")
+    axis = class_axis(input.shape)
+    positions = input.shape[:axis] + input.shape[axis + 1 :]
+    if is_labels(target):
+        require_shape("target, as class indices,", target, positions)
+    else:
+        require_shape("target, as probabilities,", target, input.shape)
+    require_shape("weight", weight, (input.shape[axis],))
+
+
+def _labels_fit(input: Array, target: Array, weight: Array | None, **_: object) -> None:
+    if not is_labels(target):
+        raise Mismatch("target must hold class indices, which are whole numbers")
+    _classes_fit(input, target, weight)
+
+
+class _Labels:
+    """Class indices, with the class axis kept at length 1."""
+
+    def __init__(self, input: Array, target: Array, weight: Array | None, ignore: int) -> None:
+        self.axis = class_axis(input.shape)
+        classes = input.shape[self.axis]
+        if classes == 0:
+            raise Undefined("there are no classes")
+        target = np.expand_dims(target, self.axis)
+        self.kept = target != ignore
+        self.index = np.where(self.kept, target, 0)
+        if np.any((self.index < 0) | (self.index >= classes)):
+            raise Undefined("a label is out of range")
+        chosen = like(input, 1) if weight is None else weight[self.index]
+        self.weights = np.where(self.kept, chosen, 0)
+        self._shape = input.shape
+
+    def scatter(self, values: Array) -> Array:
+        """`values` at each label, and zero at the other classes."""
+        dense = np.zeros(self._shape, values.dtype)
+        np.put_along_axis(dense, self.index, values, self.axis)
+        return dense
+
+
+def _with_class_axis(upstream: Array, axis: int) -> Array:
+    return np.expand_dims(upstream, axis) if upstream.ndim else upstream
+
+
+@op(
+    "-weight[t]·x[t]; the mean divides by the sum of the kept weight[t]",
+    NLL_FAMILIES,
+    companions={"weight": CLASS_WEIGHTS},
+    validate=_labels_fit,
+    labels="target",
+    ranks=(2, 3, 4),
+)
+def nll_loss(
+    input: Array,
+    target: Array,
+    weight: Array | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: Reduction = "mean",
+) -> Answer:
+    labels = _Labels(input, target, weight, ignore_index)
+    picked = np.take_along_axis(input, labels.index, labels.axis)
+    losses = -product(labels.weights, picked).squeeze(labels.axis)
+    gain = 1 + size(labels.weights)
+
+    def gradient(upstream: Array) -> Exact:
+        slopes = -labels.weights * _with_class_axis(upstream, labels.axis)
+        return Exact(labels.scatter(slopes), labels.scatter(size(slopes)), gain=gain)
+
+    exact = Exact(losses, size(losses), gain=gain.squeeze(labels.axis))
+    return reduced(exact, gradient, reduction, labels.weights)
+
+
+@op(
+    "-Σ weight[c]·q[c]·log_softmax(x)[c], where q = (1 - label_smoothing)·t + label_smoothing/C",
+    CLASS_FAMILIES,
+    companions={"weight": CLASS_WEIGHTS, "target": TARGETS},
+    validate=_classes_fit,
+    labels="target",
+    ranks=(2, 3, 4),
+)
+def cross_entropy(
+    input: Array,
+    target: Array,
+    weight: Array | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: Reduction = "mean",
+    label_smoothing: Annotated[float, Ge(0), Le(1)] = 0.0,
+) -> Answer:
+    """The mean divides by the kept weights for class indices, by the count for probabilities."""
+    axis = class_axis(input.shape)
+    mass, kept, shares = target, np.asarray(True), None
+    if is_labels(target):
+        labels = _Labels(input, target, weight, ignore_index)
+        mass, kept, shares = labels.scatter(like(input, labels.kept)), labels.kept, labels.weights
+    row = Distribution(np.where(kept, input, 0), axis)
+    if label_smoothing:
+        smoothing = like(input, label_smoothing)
+        mass = np.where(kept, (1 - smoothing) * mass + smoothing / input.shape[axis], 0)
+    if weight is not None:
+        mass = mass * weight.reshape(-1, *[1] * (input.ndim - axis - 1))
+
+    sizes, log_p = size(mass), row.log_p
+    addends = product(mass, log_p.value)
+    scale = row.sum(product(sizes, np.asarray(log_p.scale)))
+    dense = label_smoothing or not is_labels(target)
+    class_drift = drift(addends, axis) if dense else np.asarray(0.0)
+    losses = Exact(
+        -total(addends, axis).squeeze(axis),
+        scale.squeeze(axis),
+        cond=row.sum(product(sizes, row.reach)).squeeze(axis),
+        drift=((row.drift + class_drift) * scale).squeeze(axis),
+        gain=1 + row.sum(sizes).squeeze(axis),
+    )
+
+    def gradient(upstream: Array) -> Exact:
+        slopes = row.pullback(mass)
+        mass_drift = (drift(mass, axis) if dense else 0.0) * slopes.scale
+        # Each class's share of a small upstream may underflow before the shares are summed.
+        lever = slopes.scale + row.rough_p * row.sum(sizes > 0)
+        slopes = replace(slopes, drift=slopes.drift + mass_drift)
+        return slopes.times(-_with_class_axis(upstream, axis), lever)
+
+    return reduced(losses, gradient, reduction, shares)

@@ -1,0 +1,111 @@
+"""Softmax and log-softmax, on the distribution that cross-entropy shares with them."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from opgauge.dtypes import Array
+from opgauge.inputs.logits import SOFTMAX_FAMILIES
+from opgauge.ops.answer import Answer, Exact, Undefined
+from opgauge.ops.op import Mismatch, op
+from opgauge.ops.wide import EXP_GAIN, drift, product, rough, size, total
+
+
+class Distribution:
+    """The softmax of `logits` along `axis`.
+
+    The largest class is kept out of every sum, so that 1 - p and log p of a confident row
+    keep their relative precision.
+    """
+
+    def __init__(self, logits: Array, axis: int) -> None:
+        if logits.shape[axis] == 0:
+            raise Undefined("there are no classes")
+        self.axis = axis
+        self._top = logits.argmax(axis, keepdims=True)
+        self._shifted = logits - self._at_top(logits)
+        exps = np.exp(self._shifted)
+        self._others = self._sum_of_others(exps)
+        self.p = exps / (1 + self._others)
+        self.drift = drift(exps, axis)
+
+        x = rough(logits)
+        self.gap = self._at_top(x) - x
+        self.rough_p = rough(self.p)
+        magnitudes = np.where(np.isfinite(x), np.abs(x), 0)
+        self.reach = magnitudes + self.sum(self.rough_p * magnitudes)
+        """The sizes of the two terms of x - logsumexp(x)."""
+
+    @cached_property
+    def log_p(self) -> Exact:
+        value = self._shifted - np.log1p(self._others)
+        scale = 1 + self.gap + np.log1p(rough(self._others))
+        return Exact(value, scale, cond=self.reach, drift=self.drift * scale)
+
+    def sum(self, values: Array) -> Array:
+        return values.sum(self.axis, keepdims=True)
+
+    def pullback(self, upstream: Array, sizes: Array | None = None) -> Exact:
+        """upstream - p·Σupstream: the gradient of log p. `sizes` are the upstream's scales."""
+        own, others = self._at_top(upstream), self._sum_of_others(upstream)
+        value = upstream - self.p * (own + others)
+        self._set_top(value, (own * self._others - others) / (1 + self._others))
+
+        magnitudes = size(upstream)
+        terms = magnitudes + self.rough_p * self.sum(magnitudes)
+        top_terms = size(own * self._others) + self._sum_of_others(magnitudes)
+        self._set_top(terms, top_terms * self._at_top(self.rough_p))
+
+        sizes = magnitudes if sizes is None else sizes
+        # p is often rebuilt as exp(log p), whose error grows with |log p|. And autodiff through
+        # x - max(x) hands a largest class the rounding errors of the whole row.
+        share = product(self.rough_p, np.asarray(self.log_p.scale)) + (self.gap == 0)
+        scale = sizes + share * self.sum(sizes)
+        return Exact(
+            value,
+            scale,
+            terms=terms,
+            cond=product(scale, self.reach),
+            drift=self.drift * scale,
+            gain=1 + EXP_GAIN * self.sum(magnitudes),
+        )
+
+    def _at_top(self, values: Array) -> Array:
+        return np.take_along_axis(values, self._top, self.axis)
+
+    def _set_top(self, values: Array, top: Array | int) -> None:
+        np.put_along_axis(values, self._top, top, self.axis)
+
+    def _sum_of_others(self, values: Array) -> Array:
+        others = values.copy()
+        self._set_top(others, 0)
+        return total(others, self.axis)
+
+
+def _dim_in_range(input: Array, dim: int) -> None:
+    if not -input.ndim <= dim < input.ndim:
+        raise Mismatch(f"dim {dim} is out of range for an input of shape {list(input.shape)}")
+
+
+@op("exp(x) / Σ exp(x), along dim", SOFTMAX_FAMILIES, validate=_dim_in_range)
+def softmax(input: Array, dim: int = -1) -> Answer:
+    row = Distribution(input, dim)
+    p = row.rough_p
+    scale = product(p, 1 + row.gap)
+
+    def pullback(upstream: Array) -> dict[str, Exact]:
+        sizes = size(upstream)
+        gradient = row.pullback(row.p * upstream, scale * sizes)
+        gain = gradient.gain + EXP_GAIN * sizes + p * row.sum(1 + sizes)
+        return {"input": replace(gradient, gain=gain)}
+
+    cond = product(p, row.reach)
+    value = Exact(row.p, scale, cond=cond, drift=row.drift * scale, gain=EXP_GAIN, ceiling=p / 2)
+    return Answer(value, pullback)
+
+
+@op("x - log Σ exp(x), along dim", SOFTMAX_FAMILIES, validate=_dim_in_range)
+def log_softmax(input: Array, dim: int = -1) -> Answer:
+    row = Distribution(input, dim)
+    return Answer(row.log_p, lambda upstream: {"input": row.pullback(upstream)})

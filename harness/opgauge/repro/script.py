@@ -1,0 +1,125 @@
+"""Writes a call as a stand-alone script. This runs in the worker."""
+
+import itertools
+import math
+import textwrap
+from dataclasses import dataclass
+
+import numpy as np
+
+from opgauge.adapter import Dialect
+from opgauge.dtypes import Array, Shape, is_labels
+from opgauge.repro.source import op_source
+from opgauge.workers.call import Call
+from opgauge.workers.host import Host
+from opgauge.workers.layouts import in_memory, layout_of
+
+_LONGEST_PERIOD = 16
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What the script asserts of the result, and the framework does not deliver."""
+
+    heading: str
+    quantity: str
+    shape: Shape
+    cause: str
+    element: int = -1
+    expected: float = math.nan
+    tolerance: float = math.nan
+    overflows: bool = False
+
+
+def script(host: Host, call: Call, claim: Claim) -> str:
+    dialect = host.adapter.dialect(call.dtype)
+    definitions, expression = _call_source(host, call)
+    names = ", ".join(call.tensors)
+    arrays = {name: layout_of(name, call.layout)(array) for name, array in call.tensors.items()}
+    action = dialect.forward.format(tensors=names)
+    if claim.quantity != "value":
+        arrays["upstream"] = layout_of("input", call.layout)(call.upstreams[0])
+        action = dialect.backward.format(tensors=names, wrt=claim.quantity.removeprefix("grad:"))
+    tensors = [f"{name} = {tensor_source(dialect, array)}" for name, array in arrays.items()]
+    versions = ", ".join(f"{name} {version}" for name, version in host.adapter.versions().items())
+    heading = textwrap.wrap(f"{claim.heading}: {claim.cause}", 96) + [f"Seen with {versions}."]
+    lines = [*dialect.imports.splitlines(), *definitions.splitlines()]
+    imports = dict.fromkeys(line for line in lines if line.startswith(("import ", "from ")))
+    before, after = _assertion(dialect, call, claim)
+    body = [
+        "\n".join(line for line in lines if line not in imports).strip(),
+        f"def call({names}):\n    return {expression}",
+        "\n".join([*tensors, *before, action]),
+        "\n".join(after),
+    ]
+    if any(word in "".join(body[2:]) for word in ("inf", "nan")):
+        imports["from math import inf, nan"] = None
+    comment = "\n".join(f"# {line}" for line in heading)
+    return "\n\n".join(filter(None, [comment + "\n" + "\n".join(imports), *body])) + "\n"
+
+
+def _call_source(host: Host, call: Call) -> tuple[str, str]:
+    definitions = {}
+    expression = "input * 1" if host.in_place else "input"
+    for step in call.steps:
+        if step.op is None:
+            expression = f"{expression} * {step.scale!r} + {step.shift!r}"
+            continue
+        source, function = op_source(host, step.op)
+        definitions[source] = None
+        arguments = [expression, *step.positional, *(f"{name}={name}" for name in step.keywords)]
+        arguments += [f"{name}={value!r}" for name, value in step.params]
+        expression = f"{function}({', '.join(arguments)})"
+    return "\n".join(definitions), expression
+
+
+def _assertion(dialect: Dialect, call: Call, claim: Claim) -> tuple[list[str], list[str]]:
+    """The lines that go before and after the call."""
+    if claim.cause.startswith("overwrites"):
+        contents = ", ".join(dialect.numbers.format(tensor=name) for name in call.tensors)
+        changed = f"assert repr([{contents}]) == before, 'the call changed its arguments'"
+        return [f"before = repr([{contents}])"], [changed]
+    if claim.cause.startswith("narrower dtype"):
+        return [], ["assert result.dtype == input.dtype, f'{input.dtype} became {result.dtype}'"]
+    if claim.element < 0:
+        return [], [f"assert tuple(result.shape) == {claim.shape}, result.shape"]
+    test = f"abs(got - expected) <= {claim.tolerance:.3g}"
+    if math.isnan(claim.expected):
+        test = "got != got"
+    elif claim.overflows:
+        test = f"got == {math.copysign(math.inf, claim.expected)}"
+    return [], [
+        f"got = {dialect.numbers.format(tensor='result')}[{claim.element}]",
+        f"expected = {claim.expected!r}  # the exact answer for these inputs",
+        f"assert {test}, f'expected {{expected}}, got {{got}}'",
+    ]
+
+
+def tensor_source(dialect: Dialect, array: Array) -> str:
+    dtype = array.dtype.name
+    if array.flags.c_contiguous or not dialect.strided:
+        return dialect.tensor.format(values=_list(array.ravel()), dtype=dtype, shape=array.shape)
+    memory, strides, offset = in_memory(array)
+    return dialect.strided.format(
+        values=_list(memory),
+        dtype=dtype,
+        shape=array.shape,
+        strides=tuple(strides),
+        bytes=array.strides,
+        offset=offset,
+    )
+
+
+def _list(flat: Array) -> str:
+    """A short Python expression for a flat array, with its repeats written as products."""
+    values = flat if is_labels(flat) else flat.astype(np.float64)
+    if values.size > _LONGEST_PERIOD:
+        for period in range(1, _LONGEST_PERIOD + 1):
+            if np.array_equal(values[period:], values[:-period], equal_nan=True):
+                repeats, rest = divmod(values.size, period)
+                tail = f" + {values[:rest].tolist()}" if rest else ""
+                return f"{values[:period].tolist()} * {repeats}{tail}"
+        if np.count_nonzero(values[1:] != values[:-1]) < _LONGEST_PERIOD:
+            runs = itertools.groupby(values.tolist())
+            return " + ".join(f"[{value}] * {len(list(run))}" for value, run in runs)
+    return str(values.tolist())

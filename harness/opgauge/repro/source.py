@@ -1,0 +1,91 @@
+"""The source of a function, with all that it uses from its module. This runs in the worker."""
+
+import ast
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from opgauge.adapter import Function
+from opgauge.errors import UsageError
+from opgauge.workers.host import Host
+
+_PUBLIC_MODULES = ("torch.nn.functional", "torch")
+"""Where users find the built-ins whose `__module__` is private."""
+
+
+def op_source(host: Host, op: str) -> tuple[str, str]:
+    """The definitions that a script needs, and the expression that names the op's function."""
+    function = host.op_function(op, native=False)
+    if host.function is None:
+        home = sys.modules[function.__module__]
+        if _root(home) == _root(sys.modules[type(host.adapter).__module__]):
+            return _gathered(home, function.__name__, keep_annotations=False), function.__name__
+        return _imported(function)
+    if host.target:
+        location, _, name = host.target.rpartition(":")
+        home = sys.modules[Path(location).stem if location.endswith(".py") else location]
+    else:
+        home, name = sys.modules.get(function.__module__ or ""), getattr(function, "__name__", "")
+        if not home or getattr(home, name, None) is not function:
+            return _imported(function)
+    file = getattr(home, "__file__", None) or ""
+    if not file.endswith(".py") or "site-packages" in Path(file).parts:
+        return f"import {home.__name__}", f"{home.__name__}.{name}"
+    return _gathered(home, name.partition(".")[0], keep_annotations=True), name
+
+
+def _root(module: ModuleType) -> str:
+    return module.__name__.partition(".")[0]
+
+
+def _imported(function: Function) -> tuple[str, str]:
+    name = getattr(function, "__name__", "")
+    for module in (*_PUBLIC_MODULES, getattr(function, "__module__", "")):
+        if module != "__main__" and getattr(sys.modules.get(module), name, None) is function:
+            return f"import {module}", f"{module}.{name}"
+    raise UsageError("a script cannot name this function; define it at the top of a module")
+
+
+def _gathered(module: ModuleType, name: str, keep_annotations: bool) -> str:
+    """The module's top-level statements that `name` depends on, in their order."""
+    statements = ast.parse(Path(module.__file__ or "").read_bytes()).body
+    for node in (node for statement in statements for node in ast.walk(statement)):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            relative = "." * node.level + (node.module or "")
+            node.module, node.level = importlib.util.resolve_name(relative, module.__package__), 0
+        elif isinstance(node, ast.arg) and not keep_annotations:
+            node.annotation = None
+        elif isinstance(node, ast.FunctionDef) and not keep_annotations:
+            node.returns = None
+    needed, kept = {name}, set[int]()
+    while fresh := [i for i, s in enumerate(statements) if i not in kept and _touches(s) & needed]:
+        kept.update(fresh)
+        needed |= {n.id for i in fresh for n in ast.walk(statements[i]) if isinstance(n, ast.Name)}
+    pieces = [ast.unparse(statements[position]) for position in sorted(kept)]
+    return "\n".join(f"\n{piece}\n" if "\n" in piece else piece for piece in pieces).replace(
+        "\n\n\n", "\n\n"
+    )
+
+
+def _touches(statement: ast.stmt) -> set[str]:
+    """The names that a statement defines or changes, as `f.defvjp(...)` changes `f`."""
+    match statement:
+        case ast.FunctionDef(name=name, decorator_list=[ast.Attribute(ast.Name(owner), "defjvp")]):
+            return {name, owner}
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            return {name}
+        case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
+            return {alias.asname or alias.name.partition(".")[0] for alias in aliases}
+        case ast.Expr(value=ast.Call(func=function)):
+            return {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+        case ast.If(test=ast.Compare(left=ast.Name(id="__name__"))):
+            return set()
+        case ast.If() | ast.Try() | ast.With():
+            inner = (node for node in ast.walk(statement) if isinstance(node, ast.stmt))
+            return set().union(*(_touches(node) for node in inner if node is not statement))
+        case ast.Assign(targets=targets):
+            return {n.id for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)}
+        case ast.AnnAssign(target=ast.Name(id=name)):
+            return {name}
+    return set()

@@ -1,0 +1,28 @@
+"""Writing files so that a failure leaves the old ones whole."""
+
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from opgauge.errors import StorageError
+
+
+def replace_files(contents: Mapping[Path, bytes]) -> None:
+    """Writes every file beside its place, and only then moves them all in, in order."""
+    staged = {path: path.with_name(f".opgauge-{uuid.uuid4().hex}.tmp") for path in contents}
+    try:
+        for path, data in contents.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with staged[path].open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, temporary in staged.items():
+            temporary.replace(path)
+    except OSError as error:
+        raise StorageError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        for temporary in staged.values():
+            if os.path.lexists(temporary):
+                temporary.unlink()

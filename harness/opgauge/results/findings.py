@@ -1,0 +1,114 @@
+"""Rows with one cause, as one finding."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from opgauge.dtypes import FORMATS, parse_shape
+from opgauge.results.tables import FAULTS
+
+_DIGITS = {"float16": 5, "bfloat16": 4, "float32": 9, "float64": 17}
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    rows: pd.DataFrame
+    worst: dict[str, Any]
+    """The row that shows it best."""
+
+    @property
+    def cause(self) -> str:
+        return self.worst["reason"] if self.worst["known"] else self.worst["cause"]
+
+    @property
+    def fails(self) -> bool:
+        return bool(self.worst["fails"])
+
+    @property
+    def status(self) -> str:
+        return "known" if self.worst["known"] else self.worst["change"] or "new"
+
+    @property
+    def id(self) -> str:
+        """Short, and the same from run to run."""
+        parts = (self.worst["op"], self.worst["backend"], self.worst["verdict"], self.status, self.cause)
+        return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:8]
+
+    @property
+    def dtypes(self) -> list[str]:
+        held = set(self.rows["dtype"])
+        return [dtype for dtype in FORMATS if dtype in held]
+
+    @property
+    def title(self) -> str:
+        quantities = " and ".join(sorted(set(self.rows["quantity"]), reverse=True))
+        dtypes = "every dtype" if len(self.dtypes) == len(FORMATS) else ", ".join(self.dtypes)
+        return f"{self.worst['op']} on {self.worst['backend']}, {quantities}, {dtypes}"
+
+    @property
+    def simplest(self) -> dict[str, Any]:
+        """The row that makes the shortest reproducer, with its input's `size`."""
+        rows = self.rows.to_dict("records")
+        clear = [row for row in rows if row["budget_used"] >= 2] or rows
+        sized = [{**row, "size": math.prod(parse_shape(row["shape"]))} for row in clear]
+
+        def length(row: dict[str, Any]) -> tuple[bool, bool, int]:
+            repeats = row["family"] in ("", "constant", "flat")
+            return row["size"] > 5000 and not repeats, row["quantity"] != "value", row["size"]
+
+        return min(sized, key=length)
+
+    @property
+    def worst_text(self) -> str:
+        return row_text(self.worst)
+
+
+def number(value: float, dtype: str = "float32") -> str:
+    return f"{value:.{_DIGITS[dtype]}g}"
+
+
+def row_text(row: Any) -> str:
+    """A row's case and worst element, in one line."""
+    dtype = row["dtype"]
+    text = f"{row['case']}, {dtype}, {row['quantity']}"
+    if row["element"] < 0:
+        return text
+    if not math.isnan(row["input"]):
+        index = np.unravel_index(row["element"], parse_shape(row["shape"]))
+        text += f", input[{', '.join(map(str, index))}] = {number(row['input'], dtype)}"
+    elif row["element"]:
+        text += f", element {row['element']}"
+    text += f": expected {number(row['expected'], dtype)}, got {number(row['got'], dtype)}"
+    return text + (f" ({row['budget_used']:.3g}× the budget)" if math.isfinite(row["budget_used"]) else "")
+
+
+def findings(frame: pd.DataFrame) -> list[Finding]:
+    rows = frame[frame["verdict"].isin(FAULTS) | frame["fails"]]
+    cause = rows["reason"].where(rows["known"], rows["cause"])
+    keys = [rows[column] for column in ("op", "backend", "verdict", "known", "change")]
+    groups = [Finding(group, _clearest(group)) for _, group in rows.groupby([*keys, cause], sort=False)]
+    return sorted(groups, key=_seriousness, reverse=True)
+
+
+def _clearest(rows: pd.DataFrame) -> dict[str, Any]:
+    """The largest error; among equals, a value before a gradient, and float32 before the rest."""
+    return max(
+        rows.to_dict("records"),
+        key=lambda row: (
+            row["budget_used"],
+            row["quantity"] == "value",
+            row["dtype"] == "float32",
+            -len(row["shape"]),
+        ),
+    )
+
+
+def _seriousness(finding: Finding) -> tuple[Any, ...]:
+    """What fails the run, then crashes and false NaNs or infinities, then the number of rows."""
+    worst = finding.worst
+    is_fault = worst["verdict"] in FAULTS
+    return finding.fails, is_fault, math.isinf(worst["budget_used"]), len(finding.rows)

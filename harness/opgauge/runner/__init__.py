@@ -1,0 +1,1 @@
+"""Selects cases and backends, runs the one on the other, and gathers the table."""

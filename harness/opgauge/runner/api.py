@@ -1,0 +1,91 @@
+"""`opgauge.run`: judges backends on specs."""
+
+import hashlib
+import os
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from opgauge.gate.gate import Gate
+from opgauge.results.results import Results
+from opgauge.runner.judging import judge_all
+from opgauge.runner.selection import Selection, as_list
+from opgauge.runner.session import Progress, Session
+from opgauge.runner.subjects import starting
+from opgauge.specs.case import Case
+from opgauge.specs.loader import load_cases, shipped_cases
+from opgauge.specs.model import Source
+from opgauge.workers.process import DEFAULT_TIMEOUT
+
+PathLike = str | os.PathLike[str]
+Names = str | Iterable[Any] | None
+
+
+def run(
+    specs: PathLike | Iterable[PathLike] | None = None,
+    *,
+    ops: Names = None,
+    backends: Names = None,
+    dtypes: Names = None,
+    cases: Names = None,
+    seed: int = 0,
+    profile: str = "default",
+    strict: bool = False,
+    baseline: PathLike | None = None,
+    out: PathLike | None = None,
+    resume: bool = False,
+    shard: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress | None = None,
+) -> Results:
+    """Judges the given spec files and folders, or the shipped ones. Only `out` stores anything."""
+    paths = [os.fspath(path) for path in as_list(specs)]
+    selection = Selection.of(ops, backends, dtypes, cases, profile)
+    session = Session.open("run", out, resume, shard, progress)
+    loaded = load_cases(paths, seed) if paths else shipped_cases(selection.ops)
+    jobs = selection.jobs(loaded)
+    gate = Gate(selection, seed, strict, baseline)
+    chosen, left_out = selection.find_backends()
+    with starting(chosen, timeout=timeout) as workers:
+        subjects = workers.ready(None if selection.backends else left_out)
+        meta = {
+            "seed": seed,
+            "command": command_line("run", paths, selection, seed, **gate.flags()),
+            "settings": {"specs": [str(Path(p).resolve()) for p in paths], "seed": seed}
+            | asdict(selection),
+            "fingerprint": fingerprint(loaded) if paths else "",
+            "left_out": left_out,
+        }
+        return judge_all(subjects, jobs, session, gate, meta)
+
+
+def fingerprint(cases: Sequence[Case]) -> str:
+    """Changes when a spec's file, or an array that it reads, does."""
+    files = {case.file for case in cases}
+    for case in cases:
+        sources = (source for source in case.sources.values() if isinstance(source, Source))
+        files |= {case.file.parent / source.file for source in sources if source.file}
+    digests = sorted(hashlib.sha256(file.read_bytes()).digest() for file in files)
+    return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+def command_line(
+    command: str, arguments: Sequence[str], selection: Selection, seed: int, **options: Any
+) -> str:
+    """The command that repeats a run."""
+    flags: Mapping[str, Any] = {
+        "op": selection.ops,
+        "backend": selection.backends,
+        "dtype": selection.dtypes,
+        "case": selection.cases,
+        "profile": None if selection.profile == "default" else selection.profile,
+        "seed": seed or None,
+        **options,
+    }
+    words = ["opgauge", command, *arguments]
+    for name, values in flags.items():
+        for value in as_list(None if values is False else values):
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    return shlex.join(words)

@@ -1,0 +1,154 @@
+"""What every measuring command shares: its facts, its journal, resuming, and saving."""
+
+import json
+import os
+import platform
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import cpuinfo
+
+from opgauge import __version__
+from opgauge.errors import BackendError, StorageError, UsageError
+from opgauge.results import store
+from opgauge.results.journal import Journal
+from opgauge.results.results import Meta, Results
+from opgauge.results.tables import TABLES_OF, table
+
+Progress = Callable[[int, int], None]
+"""Takes the units of work that are done, and their total."""
+Unit = TypeVar("Unit")
+Record = dict[str, Any]
+
+
+@cache
+def hardware() -> dict[str, Any]:
+    info = cpuinfo.get_cpu_info()
+    vectors = ("avx512f", "avx2", "sve", "asimd")
+    return {
+        "cpu": info.get("brand_raw", platform.machine()),
+        "vectors": next((flag for flag in vectors if flag in info.get("flags", ())), ""),
+        "cores": os.cpu_count(),
+        "platform": platform.platform(),
+        "python": platform.python_version(),
+    }
+
+
+@dataclass(frozen=True)
+class Session:
+    kind: str
+    out: Path | None = None
+    resume: bool = False
+    shard: tuple[int, int] | None = None
+    progress: Progress | None = None
+
+    @classmethod
+    def open(
+        cls,
+        kind: str,
+        out: str | os.PathLike[str] | None,
+        resume: bool = False,
+        shard: str | None = None,
+        progress: Progress | None = None,
+    ) -> "Session":
+        if out is not None:
+            store.claim(Path(out), kind)
+        elif resume:
+            raise UsageError("resuming needs the folder of the run to resume")
+        return cls(kind, None if out is None else Path(out), resume, _shard(shard), progress)
+
+    def gather(
+        self,
+        meta: Meta,
+        units: Mapping[str, Unit],
+        work: Callable[[Sequence[tuple[str, Unit]]], Iterable[tuple[str, Record]]],
+    ) -> tuple[Meta, list[Record]]:
+        """Does the units that are not yet done. Ctrl-C or a lost backend makes the run incomplete.
+
+        `meta["settings"]` and `meta["backends"]` must be the same for a run to be resumed.
+        """
+        meta = {
+            "id": uuid.uuid4().hex,
+            "opgauge": __version__,
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "hardware": hardware() if self.out else {},
+            "complete": False,
+            "shard": self.shard,
+            **meta,
+        }
+        if self.shard:
+            index, count = self.shard
+            size = len(units)  # neighbours share compiled programs, so shards are runs of them
+            units = dict(list(units.items())[(index - 1) * size // count : index * size // count])
+        done = {record["unit"]: record for record in self._resumed(meta) if record["unit"] in units}
+        with ExitStack() as stack:
+            append: Callable[[Record], None] = lambda record: None  # noqa: E731
+            if self.out:
+                stack.enter_context(self._dropped_if_disk_is_full())
+                journal = Journal(self.out, self.kind)
+                append = stack.enter_context(journal.appending(meta, list(done.values())))
+            try:
+                for key, record in work([item for item in units.items() if item[0] not in done]):
+                    done[key] = {"unit": key, **record}
+                    append(done[key])
+                    if self.progress:
+                        self.progress(len(done), len(units))
+            except (KeyboardInterrupt, BackendError) as cause:
+                if not self.out:
+                    raise
+                meta["stopped"] = str(cause) or "interrupted"
+        meta["complete"] = len(done) == len(units)
+        return meta, [done[key] for key in units if key in done]
+
+    def tables(self, records: Sequence[Record]) -> dict[str, Any]:
+        return {
+            name: table(name, (row for record in records for row in record.get(name, ())))
+            for name in TABLES_OF[self.kind]
+        }
+
+    def close(self, results: Results) -> Results:
+        if self.out:
+            with self._dropped_if_disk_is_full():
+                store.save(results, self.out)
+            if results.complete:
+                Journal(self.out, self.kind).remove()
+        return results
+
+    @contextmanager
+    def _dropped_if_disk_is_full(self) -> Iterator[None]:
+        """Without its journal, the folder holds the previous results again, and has room again."""
+        try:
+            yield
+        except StorageError:
+            if self.out and not self.resume and self.out.is_dir():
+                Journal(self.out, self.kind).remove()
+            raise
+
+    def _resumed(self, meta: Meta) -> list[Record]:
+        if not (self.resume and self.out and Journal(self.out, self.kind).path.exists()):
+            return []
+        earlier, records = Journal(self.out, self.kind).read()
+        now = json.loads(json.dumps(meta))
+        for key in ("opgauge", "settings", "backends", "fingerprint", "shard"):
+            if earlier.get(key) != now.get(key):
+                what = "specs or function" if key == "fingerprint" else key
+                raise UsageError(
+                    f"cannot resume: the run in {self.out} differs in its {what}; "
+                    "repeat its command, or run without --resume"
+                )
+        return records
+
+
+def _shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise UsageError(f"the shard {text!r} should be I/N, with I from 1 to N")
+    return int(index), int(count)

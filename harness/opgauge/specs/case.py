@@ -1,0 +1,72 @@
+"""A case: one op, its parameters, and the recipe for its tensors."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opgauge.dtypes import FORMATS, Array, Format, Shape, is_labels, shape_text
+from opgauge.inputs.draw import Draw
+from opgauge.ops.op import Op
+from opgauge.specs.model import CaseSpec, Source
+from opgauge.specs.parameters import as_tensors
+from opgauge.specs.sources import materialise
+
+
+@dataclass(frozen=True)
+class Case:
+    op: Op
+    name: str
+    spec: CaseSpec
+    """The entry that it comes from, which a grid shares among its cases."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """Those that the spec states."""
+    sources: Mapping[str, Source | str] = field(default_factory=dict)
+    """By tensor: its values, or the name of the op's way to draw it."""
+    family: str | None = None
+    shape: Shape | None = None
+    layout: str = "contiguous"
+    dtypes: tuple[str, ...] = tuple(FORMATS)
+    file: Path = Path()
+    shipped: bool = False
+
+    def rng(self, seed: int, purpose: str) -> np.random.Generator:
+        """Depends on the seed and the case alone, so that filters and order change nothing."""
+        digest = hashlib.sha256(f"{seed}\0{self.op.name}\0{self.name}\0{purpose}".encode()).digest()
+        return np.random.default_rng(int.from_bytes(digest[:16]))
+
+    def unrounded(self, seed: int, format: Format) -> dict[str, Array]:
+        """The tensors in float64. A family draws them to suit `format`."""
+        arrays: dict[str, Array] = {}
+        with np.errstate(all="ignore"):
+            if self.family:
+                draw = Draw(self.rng(seed, "family"), self.shape or (), format, self.params)
+                arrays = self.op.families[self.family](draw)
+            for name in self.op.tensors:
+                source, rng = self.sources.get(name), self.rng(seed, name)
+                if isinstance(source, Source):
+                    arrays[name] = materialise(source, rng, self.file.parent)
+                elif source:
+                    draw = Draw(rng, arrays["input"].shape, format, self.params)
+                    arrays[name] = self.op.companions[name][source](draw, arrays)
+        return as_tensors(self.op, arrays)
+
+    def tensors(self, seed: int, format: Format) -> dict[str, Array]:
+        arrays = self.unrounded(seed, format)
+        return {name: a if is_labels(a) else format.round(a) for name, a in arrays.items()}
+
+
+def case_name(base: str, settings: Mapping[str, Any]) -> str:
+    """`base/gaps/7x37/dim=0`: a path, so that patterns and test ids can select by its parts."""
+
+    def part(key: str, value: Any) -> str:
+        if key == "shape":
+            return shape_text(tuple(value))
+        if key in ("family", "layout"):
+            return str(value)
+        return f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
+
+    return "/".join([base, *(part(key, value) for key, value in settings.items())])

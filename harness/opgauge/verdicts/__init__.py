@@ -1,0 +1,1 @@
+"""From a backend's outputs and the exact answer to verdicts, with their causes."""

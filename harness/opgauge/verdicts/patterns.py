@@ -1,0 +1,113 @@
+"""Causes that show only across cases: what the failing rows have in common, and the others lack."""
+
+import math
+from collections.abc import Callable
+
+import pandas as pd
+
+from opgauge.dtypes import parse_shape
+from opgauge.verdicts.symptoms import UNEXPLAINED
+
+_TWIN = ["dtype", "quantity", "family"]
+# From the widest claim to the narrowest, as one function may have several faults.
+_GROUPINGS = (["op"], ["dtype"], ["cause"], ["dtype", "cause"])
+_DROPPED_TAIL = ("tail", "last-rows")
+
+Pattern = Callable[[pd.DataFrame, pd.DataFrame], str | None]
+"""Takes the failing rows and the passing ones."""
+
+
+def explained(frame: pd.DataFrame) -> pd.Series:
+    """The `cause` column, with each pattern put before the row's own symptom."""
+    causes = frame["cause"].copy()
+    judged = frame[frame["verdict"].isin(["accurate", "loose", "wrong", "error"])]
+    for _, rows in judged.groupby(["op", "backend"]):
+        fails = rows["verdict"].isin(["wrong", "error"])
+        if not (fails & ~rows["known"]).any():
+            continue
+        rows = _with_sizes(rows)
+        failing, passing = rows[fails & ~rows["known"]], rows[~fails]
+        for grouping in _GROUPINGS:
+            for _, group in failing.groupby(grouping):
+                if pattern := next(filter(None, (p(group, passing) for p in _PATTERNS)), None):
+                    causes[group.index] = [_joined(pattern, cause) for cause in group["cause"]]
+                    failing = failing.drop(group.index)
+    return causes
+
+
+def _joined(pattern: str, symptom: str) -> str:
+    # Memory read in the wrong order, or a sum that stalls, mimics symptoms at random.
+    mimics = pattern.startswith(("only when strided", "16-bit accumulation"))
+    is_hard = symptom.startswith(("raises", "crashes", "hangs", "wrong shape", "overflow"))
+    return pattern if symptom == UNEXPLAINED or (mimics and not is_hard) else f"{pattern}: {symptom}"
+
+
+def _with_sizes(rows: pd.DataFrame) -> pd.DataFrame:
+    shapes = [parse_shape(text) for text in rows["shape"]]
+    return rows.assign(
+        rank=[len(shape) for shape in shapes],
+        elements=[math.prod(shape) for shape in shapes],
+        axis=[max(shape, default=1) for shape in shapes],
+    )
+
+
+def _has_twins(failing: pd.DataFrame, twins: pd.DataFrame) -> bool:
+    """Whether most failing rows have a passing one of the same family, dtype and quantity."""
+    passing = set(twins[_TWIN].itertuples(index=False))
+    matched = [key in passing for key in failing[_TWIN].itertuples(index=False)]
+    return sum(matched) >= 0.75 * len(matched)
+
+
+def _strided(failing: pd.DataFrame, passing: pd.DataFrame) -> str | None:
+    if (failing["layout"] == "contiguous").any():
+        return None
+    alike = (passing["layout"] == "contiguous") & passing["rank"].isin(failing["rank"])
+    return "only when strided" if _has_twins(failing, passing[alike]) else None
+
+
+def _past_a_size(failing: pd.DataFrame, passing: pd.DataFrame) -> str | None:
+    for measure, unit in (("axis", "elements on an axis"), ("elements", "elements")):
+        smallest = failing[measure].min()
+        smaller = passing[passing[measure] < smallest]
+        if smallest > max(128, passing[measure].median()) and _has_twins(failing, smaller):
+            past = f"only past a size (right at {smaller[measure].max():,} {unit}, "
+            past += f"wrong at {smallest:,})"
+            return f"16-bit accumulation, {past}" if _sums_in_16_bits(failing, passing) else past
+    return None
+
+
+def _sums_in_16_bits(failing: pd.DataFrame, passing: pd.DataFrame) -> bool:
+    """Long sums fail in 16 bits alone, while rows whose last addend is all that counts pass."""
+    long_tails = passing["family"].isin(_DROPPED_TAIL) & (passing["axis"] >= failing["axis"].min())
+    return bool(
+        failing["dtype"].isin(["float16", "bfloat16"]).all()
+        and (failing["verdict"] == "wrong").all()
+        and failing["family"].isin(["constant", "flat", "near-flat", "negative"]).any()
+        and long_tails.any()
+    )
+
+
+def _high_rank(failing: pd.DataFrame, passing: pd.DataFrame) -> str | None:
+    lowest = failing["rank"].min()
+    if lowest >= 3 and len(failing) > 2 and _has_twins(failing, passing[passing["rank"] < lowest]):
+        return f"only at rank {lowest} and above"
+    return None
+
+
+def _argument(failing: pd.DataFrame, passing: pd.DataFrame) -> str | None:
+    # Unreduced losses show errors that a mean dilutes, which says nothing of the cause.
+    given = [set(text.split()) - {"reduction=none"} for text in failing["arguments"]]
+    for naming in (str, lambda argument: argument.partition("=")[0]):
+        shared = sorted(set.intersection(*({naming(a) for a in each} for each in given)))
+        names = passing["arguments"].map(lambda text: set(map(naming, text.split())))  # noqa: B023
+        needed = [
+            argument
+            for argument in shared
+            if _has_twins(failing, passing[[argument not in each for each in names]])
+        ]
+        if needed and failing["case"].nunique() > 1:
+            return f"only with {' and '.join(needed)}"
+    return None
+
+
+_PATTERNS: tuple[Pattern, ...] = (_strided, _past_a_size, _high_rank, _argument)

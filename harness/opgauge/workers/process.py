@@ -1,0 +1,196 @@
+"""The harness's end of a worker: start it, ask it, and say why it died."""
+
+import contextlib
+import importlib.util
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from platformdirs import user_cache_dir
+
+from opgauge.adapter import Function
+from opgauge.backend import Backend
+from opgauge.errors import BackendError, OpgaugeError, Unavailable, UsageError
+from opgauge.workers.call import Call, Outcome
+from opgauge.workers.host import Host, Profile
+from opgauge.workers.wire import send
+
+T = TypeVar("T")
+DEFAULT_TIMEOUT = 120.0
+_START_TIMEOUT = 600.0
+# Linux signals a worker when the thread that started it ends, so one lasting thread starts all.
+_starter = ThreadPoolExecutor(1, "opgauge-starter")
+
+
+class Died(BackendError):
+    """The worker crashed, hung or was killed. The next request starts a new one."""
+
+
+class Worker:
+    """A backend in a process of its own."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        function: str | None = None,
+        *,
+        in_place: bool = False,
+        timeout: float = DEFAULT_TIMEOUT,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        self.backend, self.timeout = backend, timeout
+        self._arguments = (backend, function, in_place)
+        self._environment = environment or {}
+        self._process: subprocess.Popen[bytes] | None = None
+        self._closed = False
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self.profile: Profile
+
+    def start(self) -> Self:
+        if reason := self.backend.missing():
+            raise Unavailable(reason)
+        cache = os.environ.get("OPGAUGE_CACHE") or user_cache_dir("opgauge")
+        defaults = {k: v.replace("{cache}", cache) for k, v in self.backend.environment.items()}
+        python = os.path.expanduser(self.backend.python) or sys.executable
+        try:
+            self._process = _starter.submit(
+                subprocess.Popen,
+                [python, str(Path(__file__).with_name("serve.py"))],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env={**defaults, **os.environ, **self._environment},
+                start_new_session=True,  # Ctrl-C is for the harness, which stops its workers
+            ).result()
+            setting = (self._loans(), (Host, self._arguments))
+            self.profile = self._exchange(setting, _START_TIMEOUT)
+        except (Unavailable, UsageError):
+            self.stop()
+            raise
+        except (BackendError, OSError) as error:
+            self.stop()
+            raise BackendError(f"{self.backend.name} failed to start: {error}") from None
+        return self
+
+    def ask(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Returns `function(host, *arguments)`, run in the worker."""
+        if self._process is None or self._process.poll() is not None:
+            self.stop()
+            self.start()
+        return self._exchange([(function, arguments)], self.timeout)
+
+    def execute(self, call: Call) -> Outcome:
+        try:
+            outcome = self.ask(Host.execute, call)
+        except Died as death:
+            return Outcome(value_error=str(death), gradient_error=str(death))
+        if outcome.device_failed:
+            self.stop()
+        return outcome
+
+    def stop(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            _kill(process)
+            with contextlib.suppress(OSError, ValueError), process:
+                pass  # closes the pipes and reaps it
+
+    def close(self) -> None:
+        """Stops for good. It may be called from any thread."""
+        self._closed = True
+        self.stop()
+        self._log.close()
+
+    def _loans(self) -> tuple[list[str], dict[str, str], dict[str, str]]:
+        """The import path, or else the packages that another environment borrows."""
+        if not self.backend.python:
+            return [entry for entry in sys.path if entry], {}, {}
+        adapter_package = self.backend.adapter.partition(":")[0].partition(".")[0]
+        return [], _folders("opgauge", adapter_package), _folders("pluggy", "ml_dtypes")
+
+    def _exchange(self, messages: Any, timeout: float) -> Any:
+        process = self._process
+        if self._closed or not (process and process.stdin and process.stdout):
+            raise BackendError("the worker was stopped")
+        logged = self._log.seek(0, os.SEEK_END)
+        hung = threading.Event()
+
+        def give_up() -> None:
+            hung.set()
+            _kill(process)
+
+        alarm = threading.Timer(timeout, give_up)
+        alarm.start()
+        try:
+            for message in messages:
+                send(process.stdin, message)
+            reply = pickle.load(process.stdout)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+            self.stop()
+            if hung.is_set():
+                raise Died(f"hangs: no answer in {timeout:g} s") from None
+            raise Died(_death(process.returncode) + self._last_words(logged)) from None
+        finally:
+            alarm.cancel()
+        if isinstance(reply, OpgaugeError):
+            raise reply
+        return reply
+
+    def _last_words(self, since: int) -> str:
+        self._log.seek(max(since, self._log.seek(0, os.SEEK_END) - 20_000))
+        printed, _, stack = self._log.read().decode(errors="replace").partition("Fatal Python")
+        lines = [line.strip() for line in printed.splitlines() if line.strip()][-1:]
+        lines += [line.strip() for line in stack.splitlines() if line.startswith("  File")][:1]
+        return f" ({'; '.join(lines)[:300]})" if lines else ""
+
+
+class InProcess:
+    """A backend in the caller's process, where closures and debuggers work."""
+
+    def __init__(self, backend: Backend, function: Function, *, in_place: bool = False) -> None:
+        if reason := backend.missing():
+            raise Unavailable(f"{backend.name}: {reason}")
+        self.backend = backend
+        self._host = Host(backend, function, in_place)
+        self.profile = self._host.profile()
+
+    def ask(self, function: Callable[..., T], *arguments: Any) -> T:
+        return function(self._host, *arguments)
+
+    def execute(self, call: Call) -> Outcome:
+        return self._host.execute(call)
+
+
+def _folders(*packages: str) -> dict[str, str]:
+    folders = {}
+    for package in packages:
+        spec = importlib.util.find_spec(package)
+        if spec and spec.origin:
+            folders[package] = str(Path(spec.origin).parents[bool(spec.submodule_search_locations)])
+    return folders
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """Kills a worker, and the compilers that it has started."""
+    if os.name == "posix":
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+
+
+def _death(status: int) -> str:
+    if status >= 0:
+        return f"crashes: the process exited with status {status}"
+    if -status == signal.SIGKILL:
+        return "crashes: the process was killed (SIGKILL), as happens when memory runs out"
+    return f"crashes: {signal.strsignal(-status)} ({signal.Signals(-status).name})"
