@@ -11,9 +11,9 @@ import sys
 
 import numpy as np
 import torch
-from kernels.registry import load
 
 import opgauge
+from kernels.registry import load
 from opgauge import plugins
 from opgauge.dtypes import FORMATS, is_labels
 from opgauge.workers.call import Call, Step
@@ -43,7 +43,9 @@ def random_tensors(kernel, format, rng):
 
 
 def is_close(got, expected, dtype):
-    got, expected = (torch.tensor(a.astype(np.float64)).to(getattr(torch, dtype)) for a in (got, expected))
+    got, expected = (
+        torch.tensor(a.astype(np.float64)).to(getattr(torch, dtype)) for a in (got, expected)
+    )
     try:
         torch.testing.assert_close(got, expected)
     except AssertionError:
@@ -53,7 +55,9 @@ def is_close(got, expected, dtype):
 
 def passes_assert_close(kernel):
     op, rng = plugins.find_op(kernel.op), np.random.default_rng(0)
-    host = Host(plugins.find_backend(kernel.framework), kernel.function, kernel.options.get("in_place"))
+    host = Host(
+        plugins.find_backend(kernel.framework), kernel.function, kernel.options.get("in_place")
+    )
     reference = Host(plugins.find_backend("torch"))
     params = {**op.defaults, **kernel.options.get("params", {})}
     named = {k: v for k, v in params.items() if k in inspect.signature(kernel.function).parameters}
@@ -80,7 +84,9 @@ def main(name_part=""):
     kernels = [kernel for kernel in load() if name_part in kernel.name]
     rejected = {"opgauge": set(), "assert_close": set()}
     for kernel in kernels:
-        results = opgauge.check(kernel.function, kernel.op, framework=kernel.framework, **kernel.options)
+        results = opgauge.check(
+            kernel.function, kernel.op, framework=kernel.framework, **kernel.options
+        )
         if not results.ok:
             rejected["opgauge"].add(kernel.name)
         if not passes_assert_close(kernel):

@@ -13,10 +13,13 @@ if TYPE_CHECKING:
     from opgauge.errors import Unsupported as Unsupported
     from opgauge.hookspecs import ReportFormat as ReportFormat
     from opgauge.hookspecs import hookimpl as hookimpl
+    from opgauge.porting.api import port as port
     from opgauge.reference import exact as exact
     from opgauge.results.results import Results as Results
     from opgauge.results.store import load as load
     from opgauge.runner.api import run as run
+    from opgauge.sweeping.api import sweep as sweep
+    from opgauge.timing.api import bench as bench
 
 __version__ = "0.1.0"
 
@@ -29,12 +32,15 @@ _HOMES = {
     "Results": "results.results",
     "Unavailable": "errors",
     "Unsupported": "errors",
+    "bench": "timing.api",
     "check": "checking.api",
     "exact": "reference",
     "hookimpl": "hookspecs",
     "load": "results.store",
+    "port": "porting.api",
     "run": "runner.api",
     "suite": "checking.suite",
+    "sweep": "sweeping.api",
 }
 __all__ = list(_HOMES)
 

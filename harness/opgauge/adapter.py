@@ -1,13 +1,18 @@
 """What a backend implements. Judging, timing, sweeping and `check` all go through this."""
 
+import math
+import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
 from typing import Any, ClassVar
 
 import numpy as np
 
 from opgauge.dtypes import Array
+from opgauge.porting.usual import Phrasebook
 
 Function = Callable[..., Any]
 
@@ -18,9 +23,7 @@ class Dialect:
 
     imports: str = "import ml_dtypes\nimport numpy as np"
     tensor: str = "np.array({values}, '{dtype}').reshape({shape})"
-    strided: str = (
-        "np.lib.stride_tricks.as_strided(np.array({values}, '{dtype}')[{offset}:], {shape}, {bytes})"
-    )
+    strided: str = "np.lib.stride_tricks.as_strided(np.array({values}, '{dtype}')[{offset}:], {shape}, {bytes})"
     """Empty for a framework that has no strides."""
     forward: str = "result = call({tensors})"
     backward: str = ""
@@ -38,6 +41,8 @@ class Adapter:
     """Each takes the op's tensors by position and its parameters by keyword, named as in torch."""
     composed: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """By op, the arguments that the framework's own call lacks; `input` if it has no such call."""
+    usual: ClassVar[Phrasebook] = Phrasebook()
+    """For porting."""
     differentiates = False
     compiles = False
     """Whether each new shape costs a compilation."""
@@ -65,8 +70,13 @@ class Adapter:
         return np.asarray(tensor)
 
     def copy(self, tensor: Any) -> Any:
-        """A tensor that an in-place function may overwrite."""
-        return tensor.copy(order="K") if isinstance(tensor, np.ndarray) else tensor
+        """A copy on the same device, which an in-place function may overwrite."""
+        return np.copy(tensor)
+
+    def float32_range(self, first_bits: int, count: int) -> Any:
+        """Consecutive float32 bit patterns of one sign, on the device."""
+        bits = np.arange(first_bits, first_bits + count, dtype=np.uint32)
+        return self.place(bits.view(np.float32))
 
     def forward(self, function: Function) -> Function:
         """`function(*tensors)` as this mode runs it."""
@@ -79,8 +89,33 @@ class Adapter:
     def synchronize(self, outputs: Any = None) -> None:
         """Waits for `outputs`, and raises if the device has failed."""
 
+    def time(self, run: Callable[[], Any], count: int, prepare: Function | None) -> list[float]:
+        """The seconds of each of `count` calls. `prepare` goes before each, outside the time."""
+        seconds = []
+        for _ in range(count):
+            if prepare:
+                self.synchronize(prepare())
+            start = perf_counter()
+            self.synchronize(run())
+            seconds.append(perf_counter() - start)
+        return seconds
+
+    def peak_bytes(self, program: Function, *tensors: Any) -> float:
+        """The most memory that a call takes beyond its inputs; NaN where it cannot be told."""
+        try:
+            Path("/proc/self/clear_refs").write_text("5")  # resets the peak, on Linux
+        except OSError:
+            return math.nan
+        before = _peak_resident_bytes()
+        self.synchronize(program(*tensors))
+        return _peak_resident_bytes() - before
+
     def forget(self) -> None:
         """Frees compiled programs."""
 
     def dialect(self, dtype: str) -> Dialect:
         return Dialect() if dtype == "bfloat16" else Dialect(imports="import numpy as np")
+
+
+def _peak_resident_bytes() -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])

@@ -1,5 +1,7 @@
 """The four floating-point formats on trial."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -89,3 +91,12 @@ def parse_shape(text: str) -> Shape:
         return () if text == "scalar" else tuple(int(n) for n in text.lower().split("x"))
     except ValueError:
         raise UsageError(f"{text!r} is not a shape such as 4096x256") from None
+
+
+def shortened(shape: Shape, limit: int, axes: Iterable[int]) -> Shape:
+    """Shortens `axes`, in turn, until there are no more than `limit` elements."""
+    lengths = list(shape)
+    for axis in axes:
+        if math.prod(lengths) > limit:
+            lengths[axis] = max(1, limit // (math.prod(lengths) // lengths[axis]))
+    return tuple(lengths)

@@ -1,6 +1,7 @@
 """Failures that are reported in a sentence, never as a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -54,7 +55,7 @@ def choose(kind: str, name: object, valid: Iterable[str]) -> str:
 
 def describe(error: BaseException) -> str:
     """An exception on one short line."""
-    message = " ".join(str(error).split())
+    message = " ".join(re.sub(r"\x1b\[[\d;]*m|[\x00-\x1f\ud800-\udfff]", " ", str(error)).split())
     if len(message) > 300:
         message = message[:300] + "..."
     return f"{type(error).__name__}: {message}" if message else type(error).__name__

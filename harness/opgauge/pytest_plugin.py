@@ -20,4 +20,6 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: objec
 
 def _items(collector: pytest.Collector, name: str, suite: "Suite") -> Iterator[pytest.Item]:
     for test_id, test in suite.tests():
-        yield pytest.Function.from_parent(collector, name=f"{name}[{test_id}]", originalname=name, callobj=test)
+        yield pytest.Function.from_parent(
+            collector, name=f"{name}[{test_id}]", originalname=name, callobj=test
+        )

@@ -21,7 +21,9 @@ def exact(op: str, *args: Any, **kwargs: Any) -> Array:
         given = definition.signature.bind(*args, **kwargs).arguments
     except TypeError as error:
         raise UsageError(f"{definition.name}: {error}") from None
-    params = checked_params(definition, {k: v for k, v in given.items() if k in definition.defaults})
+    params = checked_params(
+        definition, {k: v for k, v in given.items() if k in definition.defaults}
+    )
     arrays = {k: np.asarray(v) for k, v in given.items() if k not in params and v is not None}
     # float64 is wide enough to hold narrower inputs' answers to many more digits than they have.
     wide = QUAD if arrays["input"].itemsize >= 8 else np.dtype(np.float64)

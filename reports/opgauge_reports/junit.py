@@ -1,0 +1,81 @@
+"""JUnit XML: a test for each op, case, backend and dtype."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from xml.etree import ElementTree
+
+from opgauge import Results
+from opgauge.results import views, wording
+from opgauge.results.findings import row_text
+
+_NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+@dataclass(frozen=True)
+class _Test:
+    suite: str
+    name: str
+    tag: str = ""
+    message: str = ""
+    details: str = ""
+
+
+def _tag(row: dict[str, Any]) -> str:
+    if row["fails"]:
+        return "error" if row["verdict"] == "error" else "failure"
+    return "skipped" if row["known"] or row["verdict"] == "unsupported" else ""
+
+
+def _tests(results: Results) -> Iterator[_Test]:
+    columns = "op case backend dtype quantity verdict known fails cause reason"
+    columns += " element input shape expected got budget_used"
+    cases: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for row in results.frame[columns.split()].to_dict("records"):
+        cases.setdefault(
+            (f"{row['backend']}.{row['op']}", f"{row['case']} [{row['dtype']}]"), []
+        ).append(row)
+    for (suite, name), rows in cases.items():
+        ran = [row for row in rows if row["verdict"] != "unsupported"] or rows
+        marked = [row for row in ran if row["fails"]] or [row for row in ran if _tag(row)]
+        if not marked:
+            yield _Test(suite, name)
+            continue
+        row = marked[0]
+        message = (
+            f"known finding: {row['reason']}"
+            if row["known"]
+            else f"{row['verdict']}: {row['cause']}"
+        )
+        yield _Test(suite, name, _tag(row), message, "\n".join(map(row_text, marked)))
+    for row in results.sweeps.to_dict("records"):
+        name = f"sweep {row['quantity']} [{row['dtype']}]"
+        yield _Test(f"{row['backend']}.{row['op']}", name, _tag(row), views.sweep_text(row))
+    for problem in results.problems:
+        yield _Test("run", problem.partition(" (")[0], "failure", problem)
+    yield _Test("run", "is complete", "" if results.complete else "error", wording.outcome(results))
+
+
+def render(results: Results) -> str:
+    root = ElementTree.Element("testsuites", name="opgauge")
+    suites: dict[str, ElementTree.Element] = {}
+    for test in _tests(results):
+        if test.suite not in suites:
+            suites[test.suite] = ElementTree.SubElement(
+                root, "testsuite", name=test.suite, time="0"
+            )
+        case = ElementTree.SubElement(
+            suites[test.suite], "testcase", classname=test.suite, name=test.name, time="0"
+        )
+        if test.tag:
+            ElementTree.SubElement(case, test.tag, message=test.message).text = test.details
+    for element in (*suites.values(), root):
+        element.set("tests", str(sum(1 for _ in element.iter("testcase"))))
+        for attribute, tag in _COUNTED.items():
+            if element is not root or tag != "skipped":  # the schema allows that on a suite alone
+                element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    ElementTree.indent(root)
+    text = ElementTree.tostring(root, encoding="unicode")
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + _NOT_XML.sub("\ufffd", text) + "\n"

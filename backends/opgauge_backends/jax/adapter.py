@@ -1,8 +1,11 @@
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import jaxlib
 import numpy as np
 import optax
@@ -11,6 +14,7 @@ from opgauge import Adapter, Unavailable
 from opgauge.adapter import Dialect, Function
 from opgauge.dtypes import Array
 from opgauge_backends.jax.ops import COMPOSED, OPS
+from opgauge_backends.jax.usual import USUAL
 
 _NEEDS_VALUES = (
     jax.errors.ConcretizationTypeError,
@@ -23,14 +27,22 @@ _NEEDS_VALUES = (
 _enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
 
 
+@partial(jax.jit, static_argnums=1)
+def _float32_range(first_bits: Any, count: int) -> Any:
+    return jax.lax.bitcast_convert_type(
+        first_bits + jnp.arange(count, dtype=jnp.uint32), jnp.float32
+    )
+
+
 class Jax(Adapter):
     ops = OPS
     composed = COMPOSED
+    usual = USUAL
     differentiates = True
-    compiles = True  # eager mode too, one primitive at a time
 
     def __init__(self, device: str = "cpu", mode: str = "") -> None:
         super().__init__(device, mode)
+        self.compiles = mode != "eager"
         try:
             self._device = jax.devices(device)[0]
         except RuntimeError:
@@ -54,6 +66,12 @@ class Jax(Adapter):
     def place(self, array: Array) -> Any:
         return jax.device_put(array, self._device)
 
+    def copy(self, tensor: Any) -> Any:
+        return jnp.copy(tensor)
+
+    def float32_range(self, first_bits: int, count: int) -> Any:
+        return _float32_range(np.uint32(first_bits), count)
+
     def forward(self, function: Function) -> Function:
         if self.mode == "eager":
             return function
@@ -74,13 +92,22 @@ class Jax(Adapter):
                 return function(*(replaced.get(i, tensor) for i, tensor in enumerate(tensors)))
 
             value, pullback = jax.vjp(of_chosen, *(tensors[i] for i in positions))
-            # A custom rule computes a value of its own, so the plain call's is the one returned.
-            return function(*tensors), pullback(upstream.astype(value.dtype))
+            gradients = pullback(upstream.astype(value.dtype))
+            # A custom rule computes a value of its own. Under jit the plain one comes for free.
+            return value if self.mode == "eager" else function(*tensors), gradients
 
         return self.forward(with_gradients)
 
     def synchronize(self, outputs: Any = None) -> None:
         jax.block_until_ready(self.place(np.zeros(1)) if outputs is None else outputs)
+
+    def peak_bytes(self, program: Function, *tensors: Any) -> float:
+        if self.device != "cuda":
+            return super().peak_bytes(program, *tensors)
+        if self.mode == "eager":  # the allocator's peak cannot be reset
+            return math.nan
+        needs = jax.jit(program).lower(*tensors).compile().memory_analysis()
+        return needs.temp_size_in_bytes + needs.output_size_in_bytes
 
     def forget(self) -> None:
         jax.clear_caches()

@@ -52,6 +52,13 @@ def smooth_l1_loss(x: Array, target: Array, reduction: str, beta: float) -> Arra
     return reduce(losses, reduction).astype(x.dtype)
 
 
+def huber_loss(
+    x: Array, target: Array, reduction: str, delta: float, weight: Array = None
+) -> Array:
+    losses = weighted(optax.losses.huber_loss(x, target, delta=delta), weight)
+    return reduce(losses, reduction).astype(x.dtype)
+
+
 def binary_cross_entropy(x: Array, target: Array, reduction: str, weight: Array = None) -> Array:
     p, t = widen(x), widen(target)
     # The inner `where` keeps 0/0 out of the gradient of a certain, right prediction.
@@ -119,6 +126,15 @@ def cross_entropy(
     return reduce(losses, reduction, shares).astype(x.dtype)
 
 
+def kl_div(x: Array, target: Array, reduction: str, log_target: bool) -> Array:
+    losses = optax.losses
+    divergence = losses.kl_divergence_with_log_targets if log_target else losses.kl_divergence
+    if reduction == "batchmean":
+        rows = len(jnp.atleast_1d(x))
+        return divergence(x.reshape(rows, -1), target.reshape(rows, -1)).mean()
+    return reduce(divergence(x[..., None], target[..., None]), reduction)
+
+
 def sigmoid(x: Array) -> Array:
     return jax.nn.sigmoid(x)
 
@@ -140,6 +156,36 @@ def prelu(x: Array, weight: Array) -> Array:
     return jax.nn.leaky_relu(widen(x), slopes).astype(x.dtype)
 
 
+def softplus(x: Array, beta: float, threshold: float) -> Array:
+    if beta == 1:
+        return jax.nn.softplus(x)
+    z = widen(x)
+    linear = beta * z > 40  # where the rest is lost in any dtype, and beta·x might overflow
+    return jnp.where(linear, z, jax.nn.softplus(beta * jnp.where(linear, 0, z)) / beta).astype(
+        x.dtype
+    )
+
+
+def logsigmoid(x: Array) -> Array:
+    return jax.nn.log_sigmoid(x)
+
+
+def elu(x: Array, alpha: float) -> Array:
+    return jax.nn.elu(x, alpha)
+
+
+def silu(x: Array) -> Array:
+    return jax.nn.silu(x)
+
+
+def mish(x: Array) -> Array:
+    return jax.nn.mish(x)
+
+
+def gelu(x: Array, approximate: str) -> Array:
+    return jax.nn.gelu(x, approximate=approximate == "tanh")
+
+
 def softmax(x: Array, dim: int) -> Array:
     return jax.nn.softmax(x, axis=dim)
 
@@ -148,24 +194,16 @@ def log_softmax(x: Array, dim: int) -> Array:
     return jax.nn.log_softmax(x, axis=dim)
 
 
-_LOSSES = (
-    l1_loss,
-    mse_loss,
-    smooth_l1_loss,
-    binary_cross_entropy,
-    binary_cross_entropy_with_logits,
-    nll_loss,
-    cross_entropy,
-)
-_ACTIVATIONS = (sigmoid, tanh, relu, leaky_relu, prelu, softmax, log_softmax)
-OPS: dict[str, Callable[..., Any]] = {op.__name__: op for op in (*_LOSSES, *_ACTIVATIONS)}
-COMPOSED = {
-    "l1_loss": ("input",),
-    "mse_loss": ("weight",),
-    "smooth_l1_loss": ("input",),
-    "binary_cross_entropy": ("input",),
-    "binary_cross_entropy_with_logits": ("weight", "pos_weight"),
-    "nll_loss": ("input",),
-    "cross_entropy": ("weight", "ignore_index", "label_smoothing"),
-    "prelu": ("input",),
+_ALWAYS = ("input",)
+_TABLE: dict[Callable[..., Any], tuple[str, ...]] = {
+    **dict.fromkeys((sigmoid, tanh, relu, leaky_relu, softmax, log_softmax), ()),
+    **dict.fromkeys((kl_div, logsigmoid, elu, silu, mish, gelu), ()),
+    **dict.fromkeys((l1_loss, smooth_l1_loss, binary_cross_entropy, nll_loss, prelu), _ALWAYS),
+    mse_loss: ("weight",),
+    huber_loss: ("weight",),
+    binary_cross_entropy_with_logits: ("weight", "pos_weight"),
+    cross_entropy: ("weight", "ignore_index", "label_smoothing"),
+    softplus: ("beta",),
 }
+OPS = {op.__name__: op for op in _TABLE}
+COMPOSED = {op.__name__: lacking for op, lacking in _TABLE.items()}

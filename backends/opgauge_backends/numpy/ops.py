@@ -42,6 +42,15 @@ def smooth_l1_loss(x: Array, target: Array, reduction: str, beta: float) -> Arra
     return reduce(losses, reduction, x.dtype)
 
 
+def huber_loss(
+    x: Array, target: Array, reduction: str, delta: float, weight: Array = None
+) -> Array:
+    error = widen(x) - widen(target)
+    return reduce(
+        weighted(special.huber(error.dtype.type(delta), error), weight), reduction, x.dtype
+    )
+
+
 def binary_cross_entropy(x: Array, target: Array, reduction: str, weight: Array = None) -> Array:
     p, t = widen(x), widen(target)
     losses = -(special.xlogy(t, p) + special.xlog1py(1 - t, -p))
@@ -101,6 +110,15 @@ def cross_entropy(
     return reduce(losses, reduction, x.dtype, shares)
 
 
+def kl_div(x: Array, target: Array, reduction: str, log_target: bool) -> Array:
+    t = widen(target)
+    p, log_p = (np.exp(t), t) if log_target else (t, np.log(t))
+    losses = times(p, log_p - widen(x))
+    if reduction == "batchmean":
+        return (losses.sum() / len(np.atleast_1d(x))).astype(x.dtype)
+    return reduce(losses, reduction, x.dtype)
+
+
 def sigmoid(x: Array) -> Array:
     return special.expit(x)
 
@@ -122,6 +140,37 @@ def prelu(x: Array, weight: Array) -> Array:
     return np.where(x > 0, x, x * slopes)
 
 
+def softplus(x: Array, beta: float, threshold: float) -> Array:
+    if beta == 1:
+        return special.softplus(x)
+    return (np.maximum(widen(x), 0) + special.softplus(-beta * np.abs(widen(x))) / beta).astype(
+        x.dtype
+    )
+
+
+def logsigmoid(x: Array) -> Array:
+    return special.log_expit(x)
+
+
+def elu(x: Array, alpha: float) -> Array:
+    return np.where(x > 0, x, alpha * np.expm1(widen(x))).astype(x.dtype)
+
+
+def silu(x: Array) -> Array:
+    return times(special.expit(widen(x)), widen(x)).astype(x.dtype)
+
+
+def mish(x: Array) -> Array:
+    return times(np.tanh(special.softplus(widen(x))), widen(x)).astype(x.dtype)
+
+
+def gelu(x: Array, approximate: str) -> Array:
+    z = widen(x)
+    if approximate == "tanh":
+        return times(special.expit((8 / np.pi) ** 0.5 * (z + 0.044715 * z**3)), z).astype(x.dtype)
+    return times(special.ndtr(z), z).astype(x.dtype)
+
+
 def softmax(x: Array, dim: int) -> Array:
     return special.softmax(x, axis=dim)
 
@@ -130,18 +179,14 @@ def log_softmax(x: Array, dim: int) -> Array:
     return special.log_softmax(x, axis=dim)
 
 
-_NATIVE = (sigmoid, tanh, softmax, log_softmax)
-_COMPOSED = (
-    l1_loss,
-    mse_loss,
-    smooth_l1_loss,
-    binary_cross_entropy,
-    binary_cross_entropy_with_logits,
-    nll_loss,
-    cross_entropy,
-    relu,
-    leaky_relu,
-    prelu,
-)
-OPS: dict[str, Callable[..., Any]] = {op.__name__: op for op in (*_NATIVE, *_COMPOSED)}
-COMPOSED = {op.__name__: ("input",) for op in _COMPOSED}
+_ALWAYS = ("input",)
+_TABLE: dict[Callable[..., Any], tuple[str, ...]] = {
+    **dict.fromkeys((sigmoid, tanh, softplus, logsigmoid, softmax, log_softmax), ()),
+    **dict.fromkeys((l1_loss, mse_loss, smooth_l1_loss, huber_loss, kl_div), _ALWAYS),
+    **dict.fromkeys((binary_cross_entropy, binary_cross_entropy_with_logits), _ALWAYS),
+    **dict.fromkeys((nll_loss, cross_entropy, relu, leaky_relu, prelu), _ALWAYS),
+    **dict.fromkeys((elu, silu, mish, gelu), _ALWAYS),
+    softplus: ("beta",),
+}
+OPS = {op.__name__: op for op in _TABLE}
+COMPOSED = {op.__name__: lacking for op, lacking in _TABLE.items()}

@@ -8,11 +8,13 @@ from opgauge import Adapter, Unavailable
 from opgauge.adapter import Dialect, Function
 from opgauge.dtypes import Array
 from opgauge_backends.tensorflow.ops import COMPOSED, OPS
+from opgauge_backends.tensorflow.usual import USUAL
 
 
 class TensorFlow(Adapter):
     ops = OPS
     composed = COMPOSED
+    usual = USUAL
     differentiates = True
 
     def __init__(self, device: str = "cpu", mode: str = "") -> None:
@@ -44,6 +46,16 @@ class TensorFlow(Adapter):
             raise TypeError(f"the result is on {tensor.device}, not on {self._device}")
         return np.asarray(tensor.numpy())
 
+    def copy(self, tensor: Any) -> Any:
+        return tf.raw_ops.DeepCopy(x=tensor)
+
+    def float32_range(self, first_bits: int, count: int) -> Any:
+        if self.device == "cpu":
+            return super().float32_range(first_bits, count)
+        signed = first_bits - 2**32 * (first_bits >= 2**31)
+        # In int64, as TensorFlow keeps int32 arithmetic on the host.
+        return tf.bitcast(tf.cast(tf.range(count, dtype=tf.int64) + signed, tf.int32), tf.float32)
+
     def forward(self, function: Function) -> Function:
         if self.compiles:
             return tf.function(function, jit_compile=True)
@@ -63,6 +75,14 @@ class TensorFlow(Adapter):
     def synchronize(self, outputs: Any = None) -> None:
         if self.device == "cuda":
             tf.test.experimental.sync_devices()
+
+    def peak_bytes(self, program: Function, *tensors: Any) -> float:
+        if self.device != "cuda":
+            return super().peak_bytes(program, *tensors)
+        tf.config.experimental.reset_memory_stats(self._device)
+        before = tf.config.experimental.get_memory_info(self._device)["current"]
+        self.synchronize(program(*tensors))
+        return tf.config.experimental.get_memory_info(self._device)["peak"] - before
 
     def dialect(self, dtype: str) -> Dialect:
         hide_gpus = "\ntf.config.set_visible_devices([], 'GPU')" if self.device == "cpu" else ""

@@ -42,17 +42,28 @@ def mse_loss(x: Tensor, target: Tensor, reduction: str, weight: Tensor = None) -
     return tf.cast(reduce(losses, reduction, weight), x.dtype)
 
 
+def smoothed(error: Tensor, beta: float) -> Tensor:
+    inside = tf.abs(error) < beta
+    quadratic = tf.square(tf.where(inside, error, tf.zeros_like(error))) / (2 * beta)
+    return tf.where(inside, quadratic, tf.abs(error) - beta / 2)
+
+
 def smooth_l1_loss(x: Tensor, target: Tensor, reduction: str, beta: float) -> Tensor:
     if beta == 0:
         return l1_loss(x, target, reduction)
-    error = widen(x) - widen(target)
-    inside = tf.abs(error) < beta
-    quadratic = tf.square(tf.where(inside, error, tf.zeros_like(error))) / (2 * beta)
-    losses = tf.where(inside, quadratic, tf.abs(error) - beta / 2)
+    return tf.cast(reduce(smoothed(widen(x) - widen(target), beta), reduction), x.dtype)
+
+
+def huber_loss(
+    x: Tensor, target: Tensor, reduction: str, delta: float, weight: Tensor = None
+) -> Tensor:
+    losses = weighted(delta * smoothed(widen(x) - widen(target), delta), weight)
     return tf.cast(reduce(losses, reduction), x.dtype)
 
 
-def binary_cross_entropy(x: Tensor, target: Tensor, reduction: str, weight: Tensor = None) -> Tensor:
+def binary_cross_entropy(
+    x: Tensor, target: Tensor, reduction: str, weight: Tensor = None
+) -> Tensor:
     p, t = widen(x), widen(target)
     # The inner `where` keeps 0/0 out of the gradient of a certain, right prediction.
     losses = -t * tf.math.log(tf.where(t == 0, tf.ones_like(p), p))
@@ -91,7 +102,11 @@ def pick(log_p: Tensor, target: Tensor, weight: Tensor, ignore_index: int | None
 
 
 def nll_loss(
-    x: Tensor, target: Tensor, reduction: str, weight: Tensor = None, ignore_index: int | None = None
+    x: Tensor,
+    target: Tensor,
+    reduction: str,
+    weight: Tensor = None,
+    ignore_index: int | None = None,
 ) -> Tensor:
     losses, shares = pick(classes_last(widen(x)), target, weight, ignore_index)
     return tf.cast(reduce(losses, reduction, shares), x.dtype)
@@ -126,6 +141,15 @@ def cross_entropy(
     return tf.cast(reduce(losses, reduction, shares), x.dtype)
 
 
+def kl_div(x: Tensor, target: Tensor, reduction: str, log_target: bool) -> Tensor:
+    t = widen(target)
+    p, log_p = (tf.exp(t), t) if log_target else (t, tf.math.log(t))
+    losses = times(p, log_p - widen(x))
+    if reduction == "batchmean":
+        return tf.cast(tf.reduce_sum(losses) / [*x.shape, 1][0], x.dtype)
+    return tf.cast(reduce(losses, reduction), x.dtype)
+
+
 def sigmoid(x: Tensor) -> Tensor:
     return tf.nn.sigmoid(x)
 
@@ -148,6 +172,44 @@ def prelu(x: Tensor, weight: Tensor) -> Tensor:
     return tf.cast(tf.where(x > 0, widen(x), slopes * widen(x)), x.dtype)
 
 
+def scaled_softplus(x: Tensor, beta: float) -> Tensor:
+    z = widen(x)
+    linear = beta * z > 40  # where the rest is lost in any dtype, and beta·x might overflow
+    curved = tf.nn.softplus(beta * tf.where(linear, tf.zeros_like(z), z)) / beta
+    return tf.cast(tf.where(linear, z, curved), x.dtype)
+
+
+def softplus(x: Tensor, beta: float, threshold: float) -> Tensor:
+    return tf.nn.softplus(x) if beta == 1 else scaled_softplus(x, beta)
+
+
+def logsigmoid(x: Tensor) -> Tensor:
+    return tf.math.log_sigmoid(x)
+
+
+def elu(x: Tensor, alpha: float) -> Tensor:
+    if alpha == 1:
+        return tf.nn.elu(x)
+    z = widen(x)
+    left = alpha * tf.math.expm1(tf.where(z > 0, tf.zeros_like(z), z))
+    return tf.cast(tf.where(z > 0, z, left), x.dtype)
+
+
+def silu(x: Tensor) -> Tensor:
+    return tf.nn.silu(x)
+
+
+def mish(x: Tensor) -> Tensor:
+    z = widen(x)
+    # Beyond these the gate is exactly 0 or 1, and x times an upstream might overflow.
+    near = tf.where(z < -800, -800 * tf.ones_like(z), tf.where(z > 40, tf.zeros_like(z), z))
+    return tf.cast(tf.where(z > 40, z, near * tf.tanh(tf.nn.softplus(near))), x.dtype)
+
+
+def gelu(x: Tensor, approximate: str) -> Tensor:
+    return tf.nn.gelu(x, approximate=approximate == "tanh")
+
+
 def softmax(x: Tensor, dim: int) -> Tensor:
     return tf.nn.softmax(x, axis=dim)
 
@@ -156,24 +218,17 @@ def log_softmax(x: Tensor, dim: int) -> Tensor:
     return tf.nn.log_softmax(x, axis=dim)
 
 
-_LOSSES = (
-    l1_loss,
-    mse_loss,
-    smooth_l1_loss,
-    binary_cross_entropy,
-    binary_cross_entropy_with_logits,
-    nll_loss,
-    cross_entropy,
-)
-_ACTIVATIONS = (sigmoid, tanh, relu, leaky_relu, prelu, softmax, log_softmax)
-OPS: dict[str, Callable[..., Any]] = {op.__name__: op for op in (*_LOSSES, *_ACTIVATIONS)}
-COMPOSED = {
-    "l1_loss": ("input",),
-    "mse_loss": ("weight",),
-    "smooth_l1_loss": ("input",),
-    "binary_cross_entropy": ("input",),
-    "binary_cross_entropy_with_logits": ("weight",),
-    "nll_loss": ("input",),
-    "cross_entropy": ("weight", "ignore_index", "label_smoothing"),
-    "prelu": ("input",),
+_ALWAYS = ("input",)
+_TABLE: dict[Callable[..., Any], tuple[str, ...]] = {
+    **dict.fromkeys((sigmoid, tanh, relu, leaky_relu, softmax, log_softmax), ()),
+    **dict.fromkeys((logsigmoid, silu, gelu), ()),
+    **dict.fromkeys((l1_loss, smooth_l1_loss, huber_loss, binary_cross_entropy), _ALWAYS),
+    **dict.fromkeys((nll_loss, kl_div, prelu, mish), _ALWAYS),
+    mse_loss: ("weight",),
+    binary_cross_entropy_with_logits: ("weight",),
+    cross_entropy: ("weight", "ignore_index", "label_smoothing"),
+    softplus: ("beta",),
+    elu: ("alpha",),
 }
+OPS = {op.__name__: op for op in _TABLE}
+COMPOSED = {op.__name__: lacking for op, lacking in _TABLE.items()}

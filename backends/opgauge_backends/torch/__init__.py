@@ -13,7 +13,7 @@ def opgauge_backends() -> list[Backend]:
             mode=mode,
             default=not mode,
             environment={"TORCHINDUCTOR_CACHE_DIR": "{cache}/inductor"},
-            conventions={"binary_cross_entropy": "log-floor"},
+            conventions={"binary_cross_entropy": "log-floor", "softplus": "threshold"},
         )
         for name, device, mode in (
             ("torch", "cpu", ""),

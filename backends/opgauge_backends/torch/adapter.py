@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -11,6 +11,7 @@ from opgauge.adapter import Dialect, Function
 from opgauge.dtypes import Array
 from opgauge.workers.layouts import in_memory
 from opgauge_backends.torch.ops import OPS
+from opgauge_backends.torch.usual import USUAL
 
 # Past its limit on recompilations torch would go on in eager mode, and say nothing.
 _ALWAYS_COMPILE = {
@@ -22,6 +23,7 @@ _ALWAYS_COMPILE = {
 
 class Torch(Adapter):
     ops = OPS
+    usual = USUAL
     differentiates = True
 
     def __init__(self, device: str = "cpu", mode: str = "") -> None:
@@ -46,7 +48,9 @@ class Torch(Adapter):
 
     def place(self, array: Array) -> Any:
         if array.size == 0:
-            return torch.empty(array.shape, dtype=getattr(torch, array.dtype.name), device=self.device)
+            return torch.empty(
+                array.shape, dtype=getattr(torch, array.dtype.name), device=self.device
+            )
         # The whole buffer moves, as `to` would close the gaps of a sliced view.
         memory, strides, offset = in_memory(array)
         if memory.dtype == ml_dtypes.bfloat16:
@@ -88,8 +92,38 @@ class Torch(Adapter):
         if self.device == "cuda":
             torch.cuda.synchronize()
 
+    def float32_range(self, first_bits: int, count: int) -> Any:
+        signed = first_bits - 2**32 * (first_bits >= 2**31)
+        return (
+            torch.arange(count, dtype=torch.int32, device=self.device)
+            .add_(signed)
+            .view(torch.float32)
+        )
+
+    def time(self, run: Callable[[], Any], count: int, prepare: Function | None) -> list[float]:
+        if self.device != "cuda":
+            return super().time(run, count, prepare)
+        events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(count)]
+        for start, end in events:
+            if prepare:  # queued with the rest, so that the launch hides behind it
+                prepare()
+            start.record()
+            run()
+            end.record()
+        torch.cuda.synchronize()
+        return [start.elapsed_time(end) / 1000 for start, end in events]
+
+    def peak_bytes(self, program: Function, *tensors: Any) -> float:
+        if self.device != "cuda":
+            return super().peak_bytes(program, *tensors)
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        program(*tensors)
+        return torch.cuda.max_memory_allocated() - before
+
     def forget(self) -> None:
-        torch.compiler.reset()
+        if self.compiles:
+            torch.compiler.reset()
 
     def dialect(self, dtype: str) -> Dialect:
         device = ", device='cuda'" if self.device == "cuda" else ""

@@ -1,10 +1,10 @@
 """`opgauge.check`: judges one function, with no plugin and no reference to write."""
 
-import functools
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from opgauge import plugins
@@ -17,10 +17,10 @@ from opgauge.gate.gate import Gate
 from opgauge.ops.op import Op
 from opgauge.results.results import Meta, Results
 from opgauge.runner.api import Names, PathLike, command_line
-from opgauge.runner.judging import judge_all
+from opgauge.runner.judging import judge_all, judge_units
 from opgauge.runner.selection import Job, Selection
 from opgauge.runner.session import Progress, Session
-from opgauge.runner.subjects import Subject, starting
+from opgauge.runner.subjects import Candidate, Subject, started
 from opgauge.specs.loader import shipped_cases
 from opgauge.workers.process import DEFAULT_TIMEOUT, InProcess
 
@@ -47,7 +47,8 @@ def check(
     session = Session.open("run", out, resume, None, progress)
     with plan.started() as (subject, jobs):
         meta = plan.facts() | {"fingerprint": subject.worker.profile.fingerprint}
-        return judge_all([subject], jobs, session, plan.gate, meta, plan.options.gradients)
+        work = partial(judge_units, [subject], seed=plan.seed, gradients=plan.options.gradients)
+        return judge_all([subject], jobs, session, plan.gate, meta, work)
 
 
 class Check:
@@ -81,10 +82,15 @@ class Check:
     def started(self) -> Iterator[tuple[Subject, list[Job]]]:
         """The function, ready to be called, and the jobs that suit it."""
         op, options = self.op, self.options
-        with function_subject(self.function, self.backend, op, options.in_place, self.timeout) as subject:
+        with function_subject(
+            self.function, self.backend, op, options.in_place, self.timeout
+        ) as subject:
             subject.intended = {op.name: options.convention} if options.convention else {}
-            signature = Signature.of(op, subject.worker.profile.parameters)
-            yield subject, self.selection.jobs(tailored(shipped_cases([op.name]), signature, options))
+            signature = Signature.of(op, subject.worker.profile.parameters or ())
+            yield (
+                subject,
+                self.selection.jobs(tailored(shipped_cases([op.name]), signature, options)),
+            )
 
     def facts(self) -> Meta:
         filters = replace(self.selection, backends=(), profile="default")
@@ -104,7 +110,9 @@ def find_backend(framework: str, device: object = None) -> Backend:
     if device is not None:
         kind, _, index = str(device).lower().partition(":")
         if index not in ("", "0"):
-            raise UsageError(f"choose the GPU of {device} with CUDA_VISIBLE_DEVICES, and say 'cuda'")
+            raise UsageError(
+                f"choose the GPU of {device} with CUDA_VISIBLE_DEVICES, and say 'cuda'"
+            )
         rest = [{"gpu": "cuda"}.get(kind, kind), *(p for p in rest if p not in ("cpu", "cuda"))]
     backend = plugins.find_backend(":".join([name, *rest]) + at + python)
     if reason := backend.missing():
@@ -118,20 +126,23 @@ def function_subject(
 ) -> Iterator[Subject]:
     with ExitStack() as stack:
         if isinstance(function, str):
-            workers = starting([backend], function, in_place=in_place, timeout=timeout)
-            (subject,) = stack.enter_context(workers).ready()
+            (subject,) = stack.enter_context(
+                started([Candidate(backend, function, in_place, timeout)])
+            )
         elif backend.python:
-            raise UsageError("to check in another environment, name the function as MODULE:FUNCTION")
+            raise UsageError(
+                "to check in another environment, name the function as MODULE:FUNCTION"
+            )
         else:
             subject = Subject(InProcess(backend, function, in_place=in_place))
-        subject.named = Signature.of(op, subject.worker.profile.parameters).named
+        subject.learn_signature(op)
         yield subject
 
 
 def function_name(function: Function | str) -> str:
     if isinstance(function, str):
         return function
-    if isinstance(function, functools.partial):
+    if isinstance(function, partial):
         return f"partial({function_name(function.func)})"
     name = getattr(function, "__qualname__", type(function).__name__)
     return f"{getattr(function, '__module__', None) or type(function).__module__}:{name}"

@@ -51,7 +51,9 @@ def _test(check: Check, subject: Subject, job: Job) -> Test:
         if not any(row["verdict"] in suspect for row in record["results"]):
             return
         frame = table("results", record["results"])
-        conclude(frame, check.gate, {"function": check.name, "complete": False})
+        conclude(
+            frame, check.gate, {"function": check.name, "complete": False, "seed": check.seed}, {}
+        )
         failing = [found for found in Results({}, {"results": frame}).findings if found.fails]
         if failing:
             lines = (line for finding in failing for line in finding_lines(finding))

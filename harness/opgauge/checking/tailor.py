@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from opgauge.checking.options import CheckOptions, Signature
-from opgauge.dtypes import FORMATS, Shape, is_labels
+from opgauge.dtypes import FORMATS, Shape, is_labels, shortened
 from opgauge.ops.answer import Undefined
 from opgauge.ops.op import Op
 from opgauge.specs.case import Case, case_name
@@ -78,15 +78,12 @@ def _fits(case: Case, options: CheckOptions) -> Iterator[Case]:
     for weight in weights:
         shape = _around(shape, weight, op)
     if weights:
-        shape = _within(shape, _MOST_ELEMENTS_WITH_OWN_WEIGHTS, axes=[0])
+        shape = shortened(shape, _MOST_ELEMENTS_WITH_OWN_WEIGHTS, axes=[0])
     elif options.max_size:
-        shape = _within(shape, options.max_size, axes=range(len(shape)))
+        longest_first = sorted(range(len(shape)), key=shape.__getitem__, reverse=True)
+        shape = shortened(shape, options.max_size, longest_first)
     for each in options.shapes or [shape]:
         yield replace(case, shape=each)
-
-
-def _has_channels(op: Op) -> bool:
-    return 1 not in op.ranks
 
 
 def _with_rank(shape: Shape, ranks: Sequence[int], op: Op) -> Shape:
@@ -94,7 +91,7 @@ def _with_rank(shape: Shape, ranks: Sequence[int], op: Op) -> Shape:
     rank = min(ranks, key=lambda rank: abs(rank - len(shape)))
     if rank == len(shape):
         return shape
-    if _has_channels(op) and len(shape) > 1:
+    if op.has_channels and len(shape) > 1:
         batch = shape[0] * math.prod(shape[rank:])
         return (batch, *shape[1:rank], *[1] * (rank - len(shape))) if rank > 1 else shape[1:2]
     padded = (1,) * rank + shape
@@ -103,18 +100,9 @@ def _with_rank(shape: Shape, ranks: Sequence[int], op: Op) -> Shape:
 
 def _around(shape: Shape, weight: Shape, op: Op) -> Shape:
     """A shape that the user's own weights fit."""
-    if _has_channels(op):
+    if op.has_channels:
         return (shape[0], *weight, *shape[2:])
     return shape[: max(0, len(shape) - len(weight))] + weight
-
-
-def _within(shape: Shape, limit: int, axes: Sequence[int]) -> Shape:
-    """Shortens the longest of `axes` until there are no more than `limit` elements."""
-    lengths = list(shape)
-    for axis in sorted(axes, key=lambda axis: -shape[axis]):
-        others = math.prod(lengths) // lengths[axis]
-        lengths[axis] = max(1, min(lengths[axis], limit // others))
-    return tuple(lengths)
 
 
 def _is_valid(case: Case, options: CheckOptions) -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 from opgauge.errors import BackendError, UsageError
 from opgauge.gate import ledger
 from opgauge.gate.ledger import Coverage, Entry, Faulty, Ledger
-from opgauge.results.files import replace_files
+from opgauge.results.files import write_own
 from opgauge.results.results import Results
 from opgauge.results.tables import FAULTS, KEY
 from opgauge.runner.selection import without_python
@@ -48,14 +48,7 @@ def accept(results: Results) -> Ledger:
 
 
 def write(accepted: Ledger, path: Path) -> None:
-    if path.exists():
-        try:
-            ledger.read(path)
-        except UsageError:
-            is_ours = path.is_file() and _HEADING.encode() in path.read_bytes()
-            if not is_ours and (path.is_dir() or path.stat().st_size):
-                raise UsageError(f"{path} is not a baseline, and would be replaced") from None
-    replace_files({path: ledger.text(accepted, _HEADING).encode()})
+    write_own(path, ledger.text(accepted, _HEADING), is_own=lambda old: _HEADING in old)
 
 
 def _findings(frame: pd.DataFrame) -> list[Entry]:
@@ -86,12 +79,17 @@ def _coverage(frame: pd.DataFrame) -> list[Coverage]:
     rows = [{name: (value,) for name, value in row.items()} for row in rows]
     for field in ("dtype", "quantity", "backend", "case"):
         rows = _joined(rows, field)
-    return [Coverage(**{name: list(v) for name, v in row.items()} | {"held": row["held"][0]}) for row in rows]
+    return [
+        Coverage(**{name: list(v) for name, v in row.items()} | {"held": row["held"][0]})
+        for row in rows
+    ]
 
 
 def _joined(rows: Iterable[dict[str, Any]], field: str) -> list[dict[str, Any]]:
     """Joins rows that differ only in `field`."""
-    others = [name for name in ("op", "backend", "quantity", "dtype", "held", "case") if name != field]
+    others = [
+        name for name in ("op", "backend", "quantity", "dtype", "held", "case") if name != field
+    ]
     groups: dict[tuple[Any, ...], list[str]] = defaultdict(list)
     for row in rows:
         groups[tuple(row[name] for name in others)] += row[field]

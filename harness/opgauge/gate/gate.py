@@ -30,7 +30,13 @@ class Gate:
         baseline: Ledger | str | os.PathLike[str] | None = None,
     ) -> None:
         self.selection, self.strict = selection, strict
-        self.name = "" if baseline is None else "the old run" if isinstance(baseline, Ledger) else str(baseline)
+        self.name = (
+            ""
+            if baseline is None
+            else "the old run"
+            if isinstance(baseline, Ledger)
+            else str(baseline)
+        )
         self._held: dict[Key, str] = {}
         self._accepted: dict[Key, tuple[Entry, Faulty]] = {}
         if baseline is None:
@@ -41,9 +47,13 @@ class Gate:
         blocks = [*accepted.coverage, *(rows for entry in accepted.findings for rows in entry.rows)]
         if sum(block.size for block in blocks) > MAX_BASELINE_ROWS:
             raise UsageError(f"{self.name} names more rows than the limit of {MAX_BASELINE_ROWS:,}")
-        self._held = {key: block.held for block in accepted.coverage for key in block.combinations()}
+        self._held = {
+            key: block.held for block in accepted.coverage for key in block.combinations()
+        }
         for entry in accepted.findings:
-            self._accepted |= {key: (entry, rows) for rows in entry.rows for key in rows.combinations()}
+            self._accepted |= {
+                key: (entry, rows) for rows in entry.rows for key in rows.combinations()
+            }
         if self._held and not any(map(self._is_due, self._held)):
             raise UsageError(f"{self.name} holds none of the ops, backends and dtypes of this run")
 
@@ -60,13 +70,21 @@ class Gate:
         plain = comparable(frame)
         suspects = frame["verdict"].isin([*FAULTS, "loose"] if self.minds_loose else FAULTS)
         marks = [self._mark(row, own_ops) for row in plain[suspects].to_dict("records")]
-        for column, blank in (("known", False), ("fails", False), ("change", ""), ("reason", ""), ("report", "")):
+        for column, blank in (
+            ("known", False),
+            ("fails", False),
+            ("change", ""),
+            ("reason", ""),
+            ("report", ""),
+        ):
             frame[column] = pd.Series(blank, frame.index, frame[column].dtype)
             if marks:
                 frame.loc[suspects, column] = [mark.get(column, blank) for mark in marks]
         facts: Meta = {"strict": self.strict, "baseline": self.name, "fixed": [], "problems": []}
         if self.name:
-            verdicts = dict(zip(plain[KEY].itertuples(index=False, name=None), plain["verdict"], strict=True))
+            verdicts = dict(
+                zip(plain[KEY].itertuples(index=False, name=None), plain["verdict"], strict=True)
+            )
             facts["fixed"] = self._fixed(verdicts)
             if meta["complete"] and not meta["shard"]:
                 facts["problems"] = self._lost(verdicts)
@@ -103,14 +121,27 @@ class Gate:
             for key, (entry, rows) in self._accepted.items()
             if rows.verdict != "loose" and verdicts.get(key) in ("accurate", "loose")
         )
-        return [f"{op} on {b}, {count(n, 'row')}: {why}" for (op, b, why), n in sorted(fixed.items())]
+        return [
+            f"{op} on {b}, {count(n, 'row')}: {why}" for (op, b, why), n in sorted(fixed.items())
+        ]
 
     def _lost(self, verdicts: Mapping[Key, str]) -> list[str]:
         """Names what is missing in the widest terms that are true: a backend before its cases."""
         kept = [key for key, verdict in verdicts.items() if verdict != "unsupported"]
-        lost = [k for k in self._held if verdicts.get(k, "unsupported") == "unsupported" and self._is_due(k)]
+        lost = [
+            k
+            for k in self._held
+            if verdicts.get(k, "unsupported") == "unsupported" and self._is_due(k)
+        ]
         lines = []
-        for columns in (["backend"], ["op"], ["dtype"], ["op", "case"], ["op", "backend", "dtype", "quantity"], KEY):
+        for columns in (
+            ["backend"],
+            ["op"],
+            ["dtype"],
+            ["op", "case"],
+            ["op", "backend", "dtype", "quantity"],
+            KEY,
+        ):
             present = set(_grouped(kept, columns))
             groups = _grouped(lost, columns)
             lost = [key for names, keys in groups.items() if names in present for key in keys]

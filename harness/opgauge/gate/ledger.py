@@ -100,7 +100,10 @@ def text(ledger: Ledger, heading: str) -> str:
     for entry in ledger.findings:
         lines.append(f"- reason: {_flow(entry.reason)}")
         lines += [f"  {k}: {_flow(v)}" for k in ("versions", "report") if (v := getattr(entry, k))]
-        lines += ["  rows:", *(f"  - {_flow(r.model_dump(exclude_defaults=True))}" for r in entry.rows)]
+        lines += [
+            "  rows:",
+            *(f"  - {_flow(r.model_dump(exclude_defaults=True))}" for r in entry.rows),
+        ]
     if ledger.coverage:
         lines.append("coverage:")
     for block in ledger.coverage:

@@ -43,17 +43,24 @@ def _probability_tail(draw: Draw) -> Pair:
 
 
 _PROBABILITIES: dict[str, Callable[[Draw], Pair]] = {
+    "normal": lambda draw: (1 / (1 + np.exp(-draw.normal())), _hard(draw)),
     "uniform": lambda draw: (_soft(draw), _hard(draw)),
     "soft": lambda draw: (_soft(draw), _soft(draw)),
     "certain": _certain,
     "beside-edges": _beside_edges,
-    "small": lambda draw: (draw.magnitudes(max(1e-11, draw.format.smallest_normal), 0.01), _hard(draw)),
+    "small": lambda draw: (
+        draw.magnitudes(max(1e-11, draw.format.smallest_normal), 0.01),
+        _hard(draw),
+    ),
     "magnitudes": lambda draw: (draw.magnitudes(draw.format.smallest_normal, 0.5), _hard(draw)),
     "subnormal": lambda draw: (
         draw.magnitudes(draw.format.smallest_subnormal, draw.format.smallest_normal),
         _hard(draw),
     ),
-    "near-one": lambda draw: (_near_one(draw), np.where(draw.chance(0.5), _hard(draw), _soft(draw))),
+    "near-one": lambda draw: (
+        _near_one(draw),
+        np.where(draw.chance(0.5), _hard(draw), _soft(draw)),
+    ),
     "constant": lambda draw: (np.full(draw.shape, 0.15), np.ones(draw.shape)),
     "tail": _probability_tail,
 }

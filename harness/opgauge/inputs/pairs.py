@@ -30,8 +30,8 @@ def _some_equal(draw: Draw) -> Pair:
 
 
 def _at_beta(draw: Draw) -> Pair:
-    """Errors on, just beside and around the point where smooth L1 turns linear."""
-    beta = draw.params.get("beta", 1.0)
+    """Errors on, just beside and around the point where smooth L1 or Huber loss turns linear."""
+    beta = draw.params.get("beta", draw.params.get("delta", 1.0))
     beside = beta + draw.among([-2, -1, 0, 0, 1, 2]) * draw.format.ulp(beta)
     errors = np.where(draw.chance(0.5), beside, beta * draw.uniform(0.5, 1.5))
     return draw.signs() * errors, np.zeros(draw.shape)

@@ -7,14 +7,17 @@ import numpy as np
 from opgauge.dtypes import Array
 from opgauge.inputs.scalars import ACTIVATION_FAMILIES, PRELU_FAMILIES, PRELU_WEIGHTS
 from opgauge.ops.answer import Answer, Exact, Kink
-from opgauge.ops.op import op, require_shape
+from opgauge.ops.conventions import holding
+from opgauge.ops.op import Convention, Definition, op, require_shape
 from opgauge.ops.wide import drift, like, product, rough, size, total
 
 
-def activation(input: Array, value: Exact, slope: Exact) -> Answer:
+def activation(
+    input: Array, value: Exact, slope: Exact, lever: Array | float | None = None
+) -> Answer:
     """An activation from its value and derivative. No gradient is owed at ±inf or NaN."""
     judged = replace(slope, judged=np.isfinite(input))
-    return Answer(value, lambda upstream: {"input": judged.times(upstream)})
+    return Answer(value, lambda upstream: {"input": judged.times(upstream, lever)})
 
 
 def logistic(x: Array) -> tuple[Array, Array]:
@@ -23,6 +26,11 @@ def logistic(x: Array) -> tuple[Array, Array]:
     large = 1 / (1 + decay)
     small = decay * large
     return np.where(x < 0, small, large), np.where(x < 0, large, small)
+
+
+def soft_ramp(x: Array) -> Array:
+    """log(1 + exp(x))."""
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
 @op("1 / (1 + exp(-x))", ACTIVATION_FAMILIES, elementwise=True)
@@ -66,13 +74,29 @@ def _leaky(input: Array, slope: Array) -> Answer:
     return replace(answer, value=replace(answer.value, judged=judged))
 
 
-@op("x if x > 0, else negative_slope·x", ACTIVATION_FAMILIES, elementwise=True)
+_OTHER_SLOPES = {
+    f"slope={slope}": holding(f"negative slope is {slope}, not 0.01", negative_slope=float(slope))
+    for slope in (0.2, 0.3, 0.1, 0.25, 0.02, 0.05, 0.125, 0.5, 0.001, 0)
+} | {"slope=0.01": holding("negative_slope is ignored", negative_slope=0.01)}
+
+
+@op(
+    "x if x > 0, else negative_slope·x",
+    ACTIVATION_FAMILIES,
+    elementwise=True,
+    conventions=_OTHER_SLOPES,
+)
 def leaky_relu(input: Array, negative_slope: float = 0.01) -> Answer:
     return _leaky(input, like(input, negative_slope))
 
 
 def _one_or_per_channel(input: Array, weight: Array) -> None:
     require_shape("weight", weight, (1,), input.shape[1:2] or (1,), ())
+
+
+def _channels_last(plain: Definition, input: Array, weight: Array) -> Answer:
+    require_shape("weight", weight, (1,), input.shape[-1:], ())
+    return _learned_slopes(input, weight, axis=input.ndim - 1)
 
 
 @op(
@@ -82,14 +106,19 @@ def _one_or_per_channel(input: Array, weight: Array) -> None:
     validate=_one_or_per_channel,
     differentiable=("input", "weight"),
     ranks=(2, 3, 4),
+    conventions={"channels-last": Convention("channel axis is last", _channels_last)},
 )
 def prelu(input: Array, weight: Array) -> Answer:
+    return _learned_slopes(input, weight, axis=1)
+
+
+def _learned_slopes(input: Array, weight: Array, axis: int) -> Answer:
     shared = weight.size == 1
-    answer = _leaky(input, weight.reshape(() if shared else (-1, *[1] * (input.ndim - 2))))
+    answer = _leaky(input, weight.reshape(() if shared else (-1, *[1] * (input.ndim - axis - 1))))
 
     def by_weight(array: Array) -> Array:
         """One row for each weight, of the elements that it acts on."""
-        rows = array if shared else np.moveaxis(array, 1, 0)
+        rows = array if shared else np.moveaxis(array, axis, 0)
         return np.reshape(rows, (weight.size, input.size // max(1, weight.size)))
 
     def pullback(upstream: Array) -> dict[str, Exact]:

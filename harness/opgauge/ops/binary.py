@@ -1,6 +1,8 @@
 """Binary cross-entropy, on probabilities and on logits."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +13,11 @@ from opgauge.inputs.binary import (
     POSITIVE_WEIGHTS,
     PROBABILITY_FAMILIES,
 )
-from opgauge.ops.activations import logistic
+from opgauge.ops.activations import logistic, soft_ramp
 from opgauge.ops.answer import Answer, Exact, Kink, Reduction, Undefined, elementwise_loss
-from opgauge.ops.op import Convention, op, require_broadcast, require_shape
-from opgauge.ops.wide import like, product, rough, size
+from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, holding
+from opgauge.ops.op import Convention, Definition, op, require_broadcast, require_shape
+from opgauge.ops.wide import QUAD, like, product, rough, size
 
 
 def _weights_broadcast(
@@ -33,7 +36,7 @@ def _require_probabilities(name: str, values: Array) -> None:
 def _log_loss(p: Array, t: Array, log_floor: float) -> tuple[Exact, Exact]:
     _require_probabilities("a probability", p)
     _require_probabilities("a target", t)
-    log_p, log_q = np.maximum(np.log(p), log_floor), np.maximum(np.log1p(-p), log_floor)
+    log_p, log_q = _logs(p, log_floor)
     loss = -product(t, log_p) - product(1 - t, log_q)
     pull, push = product(t, 1 / p), product(1 - t, 1 / (1 - p))
     terms = size(pull + push)
@@ -47,7 +50,7 @@ def _reciprocals(p: Array, t: Array) -> Array:
 
 
 def _floored(
-    input: Array, target: Array, weight: Array | None = None, *, reduction: Reduction = "mean"
+    plain: Definition, input: Array, target: Array, weight: Array | None, reduction: Reduction
 ) -> Answer:
     loss, slope = _log_loss(input, target, log_floor=-100)
     # torch keeps the constant in a float32 for every dtype.
@@ -55,6 +58,54 @@ def _floored(
     terms = size((target * (1 - input) + (1 - target) * input) / variance)
     slope = replace(slope, value=(input - target) / variance, scale=terms, terms=terms)
     return elementwise_loss(loss, slope, reduction, weight, lever=size(1 / variance))
+
+
+def _clip(p: Array, bound: float) -> tuple[Array, Array, Array]:
+    """`p` between `bound` and 1 - `bound`, as the accumulator's format rounds those."""
+    rounding = np.float64 if p.dtype == QUAD else np.float32
+    low, high = like(p, rounding(bound)), like(p, rounding(1 - bound))
+    return np.minimum(np.maximum(p, low), high), low, high
+
+
+def _clipping(bound: str) -> Convention:
+    def define(
+        plain: Definition, input: Array, target: Array, weight: Array | None, reduction: Reduction
+    ) -> Answer:
+        p, low, high = _clip(input, float(bound))
+        loss, slope = _log_loss(p, target, log_floor=-np.inf)
+        free = rough(slope.value)
+        at_bound = (size(input / low - 1) < 0.25) | (input == high)
+        edge = Kink(at_bound, np.minimum(free, 0), np.maximum(free, 0))
+        slope = replace(slope, value=np.where(p == input, slope.value, 0), kink=edge)
+        return elementwise_loss(loss, slope, reduction, weight, lever=_reciprocals(p, target))
+
+    return Convention(f"probabilities are clipped at {bound}", define)
+
+
+def _linear(
+    x: Array, at_zero: Array, at_one: Array, weight: Array | None, reduction: Reduction
+) -> Answer:
+    """With its arguments swapped, a cross-entropy is a straight line in the prediction."""
+    loss, terms = product(1 - x, at_zero) + product(x, at_one), 1 + size(at_zero) + size(at_one)
+    slope = Exact(at_one - at_zero, terms, judged=np.isfinite(terms) & (terms < 100))
+    return elementwise_loss(Exact(loss, terms * (1 + size(x))), slope, reduction, weight)
+
+
+def _swapping(logs: Callable[[Array], tuple[Array, Array]]) -> Convention:
+    def define(plain: Definition, input: Array, target: Array, **rest: Any) -> Answer:
+        if rest.pop("pos_weight", None) is not None:
+            raise Undefined("swapped arguments are not defined with pos_weight")
+        log_p, log_q = logs(target)
+        return _linear(input, -log_q, -log_p, **rest)
+
+    return Convention("arguments swapped", define)
+
+
+def _logs(p: Array, floor: float = -np.inf) -> tuple[Array, Array]:
+    return np.maximum(np.log(p), floor), np.maximum(np.log1p(-p), floor)
+
+
+_BOUNDS = ("1e-7", "1e-3", "1e-4", "1e-5", "1e-6", "1e-8", "1e-9", "1e-10", "1e-12", "1e-15")
 
 
 @op(
@@ -65,7 +116,11 @@ def _floored(
     conventions={
         "log-floor": Convention(
             "logarithms are floored at -100 and the gradient's denominator at 1e-12", _floored
-        )
+        ),
+        **ELEMENTWISE_REDUCTIONS,
+        **{f"clip={bound}": _clipping(bound) for bound in _BOUNDS},
+        "swapped": _swapping(lambda t: _logs(t, -100)),
+        "swapped-clipped": _swapping(lambda t: _logs(_clip(t, 1e-7)[0])),
     },
 )
 def binary_cross_entropy(
@@ -80,6 +135,11 @@ def binary_cross_entropy(
     BINARY_LOGIT_FAMILIES,
     companions={"weight": BROADCAST_WEIGHTS, "pos_weight": POSITIVE_WEIGHTS},
     validate=_weights_broadcast,
+    conventions={
+        **ELEMENTWISE_REDUCTIONS,
+        "swapped": _swapping(lambda t: (-soft_ramp(-t), -soft_ramp(t))),
+        "no-pos-weight": holding("pos_weight is ignored", pos_weight=None),
+    },
 )
 def binary_cross_entropy_with_logits(
     input: Array,

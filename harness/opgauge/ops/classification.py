@@ -1,7 +1,7 @@
 """Losses over classes, which lie on axis 1, or on axis 0 of an input without a batch."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from annotated_types import Ge, Le
@@ -9,7 +9,8 @@ from annotated_types import Ge, Le
 from opgauge.dtypes import Array, is_labels
 from opgauge.inputs.classes import CLASS_FAMILIES, CLASS_WEIGHTS, NLL_FAMILIES, TARGETS, class_axis
 from opgauge.ops.answer import Answer, Exact, Reduction, Undefined, reduced
-from opgauge.ops.op import Mismatch, op, require_shape
+from opgauge.ops.conventions import SUM_NOT_MEAN, holding, reducing
+from opgauge.ops.op import Convention, Definition, Mismatch, op, require_shape
 from opgauge.ops.softmax import Distribution
 from opgauge.ops.wide import drift, like, product, size, total
 
@@ -60,6 +61,61 @@ def _with_class_axis(upstream: Array, axis: int) -> Array:
     return np.expand_dims(upstream, axis) if upstream.ndim else upstream
 
 
+def _rows(input: Array, **_: Any) -> int:
+    return input.size // input.shape[class_axis(input.shape)]
+
+
+def _kept_rows(input: Array, target: Array, ignore_index: int, **_: Any) -> int:
+    return int(np.sum(target != ignore_index)) if is_labels(target) else _rows(input)
+
+
+def _with_ignored_rows(
+    input: Array, target: Array, weight: Array | None, ignore_index: int, **_: Any
+) -> Any:
+    if not is_labels(target):
+        return _rows(input)
+    labels = _Labels(input, target, weight, ignore_index)
+    return total(labels.weights) + int(np.sum(~labels.kept))
+
+
+def _classes_last(plain: Definition, input: Array, target: Array, **rest: Any) -> Answer:
+    axis = class_axis(input.shape)
+    input = np.moveaxis(input, -1, axis)
+    target = target if is_labels(target) else np.moveaxis(target, -1, axis)
+    _classes_fit(input, target, rest["weight"])
+    answer = plain(input, target, **rest)
+
+    def pullback(upstream: Array) -> dict[str, Exact]:
+        gradient = answer.pullback(upstream)["input"]
+        arrays = {k: v for k, v in vars(gradient).items() if np.ndim(v) == input.ndim}
+        return {
+            "input": replace(gradient, **{k: np.moveaxis(v, axis, -1) for k, v in arrays.items()})
+        }
+
+    return Answer(answer.value, pullback)
+
+
+def _smoothing_the_others(
+    plain: Definition, input: Array, label_smoothing: float, **rest: Any
+) -> Answer:
+    classes = input.shape[class_axis(input.shape)]
+    if classes < 2:
+        raise Undefined("there are no other classes")
+    return plain(input, label_smoothing=label_smoothing * classes / (classes - 1), **rest)
+
+
+_BY_BATCH = "mean divides by the batch size, not the sum of the weights"
+_CONVENTIONS = {
+    **SUM_NOT_MEAN,
+    "mean-not-sum": reducing("mean, not sum", "sum", _kept_rows),
+    "ignored-counted": reducing("ignored rows are counted in the mean", "mean", _with_ignored_rows),
+    "kept-mean": reducing(_BY_BATCH, "mean", _kept_rows),
+    "batch-mean": reducing(f"{_BY_BATCH}, and ignored rows are counted", "mean", _rows),
+    "classes-last": Convention("class axis is last", _classes_last),
+    "no-weight": holding("weight is ignored", weight=None),
+}
+
+
 @op(
     "-weight[t]·x[t]; the mean divides by the sum of the kept weight[t]",
     NLL_FAMILIES,
@@ -67,6 +123,7 @@ def _with_class_axis(upstream: Array, axis: int) -> Array:
     validate=_labels_fit,
     labels="target",
     ranks=(2, 3, 4),
+    conventions=_CONVENTIONS,
 )
 def nll_loss(
     input: Array,
@@ -96,6 +153,13 @@ def nll_loss(
     validate=_classes_fit,
     labels="target",
     ranks=(2, 3, 4),
+    conventions={
+        **_CONVENTIONS,
+        "no-smoothing": holding("label_smoothing is ignored", label_smoothing=0.0),
+        "smoothing-others": Convention(
+            "label smoothing is spread over the other C - 1 classes", _smoothing_the_others
+        ),
+    },
 )
 def cross_entropy(
     input: Array,

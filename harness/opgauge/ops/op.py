@@ -3,15 +3,17 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from opgauge.dtypes import Array, Shape, is_labels
+from opgauge.inputs.classes import class_axis
 from opgauge.inputs.draw import Companion, Family
 from opgauge.ops.answer import Answer, Undefined
 from opgauge.ops.wide import rough
+from opgauge.plugins import find_op
 
 Definition = Callable[..., Answer]
 
@@ -26,6 +28,7 @@ class Convention:
 
     description: str
     define: Definition
+    """Takes the op's own definition, and then every one of its arguments by keyword."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Op:
     ranks: tuple[int, ...] = (1, 2, 3, 4)
     """The ranks that `check` passes unless it is told others."""
     conventions: Mapping[str, Convention] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine has the same plugins, so the name is all that is sent."""
+        return find_op, (self.name,)
 
     @property
     def name(self) -> str:
@@ -75,6 +82,20 @@ class Op:
     def quantities(self) -> tuple[str, ...]:
         return ("value", *(f"grad:{name}" for name in self.differentiable))
 
+    @property
+    def has_channels(self) -> bool:
+        """Whether axis 1 holds classes or channels, along which a weight runs."""
+        return 1 not in self.ranks
+
+    def axes(self, tensor: str, rank: int, input_shape: Shape) -> list[int]:
+        """The input's axis that each axis of a tensor, or of the result, runs along."""
+        axes = list(range(len(input_shape)))
+        if tensor == "weight" and self.has_channels:
+            return [class_axis(input_shape)][:rank]
+        if self.labels and rank == len(axes) - 1:
+            axes.remove(class_axis(input_shape))
+        return axes[len(axes) - rank :]
+
     def require_fit(self, tensors: Mapping[str, Array], params: Mapping[str, Any]) -> None:
         if self.validate:
             self.validate(**{**dict.fromkeys(self.tensors), **self.defaults, **tensors, **params})
@@ -88,7 +109,10 @@ class Op:
     ) -> Answer:
         """The exact answer in the type `wide`. Raises `Undefined` if there is none."""
         self.require_fit(tensors, params)
-        define = self.conventions[convention].define if convention else self.define
+        define = self.define
+        if convention:
+            unstated = {**dict.fromkeys(self.tensors), **self.defaults}
+            define = partial(self.conventions[convention].define, self.define, **unstated)
         with np.errstate(all="ignore"):
             widened = {name: _widen(array, wide) for name, array in tensors.items()}
             answer = define(**widened, **params)

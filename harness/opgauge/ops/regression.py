@@ -3,13 +3,23 @@
 from typing import Annotated
 
 import numpy as np
-from annotated_types import Ge
+from annotated_types import Ge, Gt
 
 from opgauge.dtypes import Array
 from opgauge.inputs.pairs import ELEMENT_WEIGHTS, pair_families
 from opgauge.ops.answer import Answer, Exact, Kink, Reduction, elementwise_loss
+from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, holding, reducing, times
 from opgauge.ops.op import op, require_shape
 from opgauge.ops.wide import like, size
+
+_WEIGHTED_REDUCTIONS = {
+    **ELEMENTWISE_REDUCTIONS,
+    "count-mean": reducing(
+        "mean divides by the number of elements, not the sum of the weights",
+        "mean",
+        lambda input, **_: input.size,
+    ),
+}
 
 
 def _same_shapes(input: Array, target: Array, weight: Array | None = None, **_: object) -> None:
@@ -28,6 +38,7 @@ def _absolute(error: Array) -> tuple[Exact, Exact]:
     pair_families(power=1),
     companions={"weight": ELEMENT_WEIGHTS},
     validate=_same_shapes,
+    conventions=_WEIGHTED_REDUCTIONS,
 )
 def l1_loss(
     input: Array, target: Array, *, reduction: Reduction = "mean", weight: Array | None = None
@@ -40,6 +51,10 @@ def l1_loss(
     pair_families(power=2),
     companions={"weight": ELEMENT_WEIGHTS},
     validate=_same_shapes,
+    conventions={
+        **_WEIGHTED_REDUCTIONS,
+        "half": times("half of the squared error", lambda **_: 0.5),
+    },
 )
 def mse_loss(
     input: Array, target: Array, *, reduction: Reduction = "mean", weight: Array | None = None
@@ -55,10 +70,25 @@ def mse_loss(
     )
 
 
+def _smoothed(error: Array, beta: float) -> tuple[Exact, Exact]:
+    width = like(error, beta)
+    inside = np.abs(error) < width
+    loss = np.where(inside, error * error / (2 * width), np.abs(error) - width / 2)
+    slope = np.where(inside, error / width, np.sign(error))
+    scale = np.where(inside, size(loss), size(error) + beta / 2)
+    gain = 1 + 1 / beta
+    return Exact(loss, scale, gain=gain), Exact(slope, 1.0, gain=gain)
+
+
 @op(
     "(x - t)² / (2·beta) if |x - t| < beta, else |x - t| - beta/2",
     pair_families(power=1),
     validate=_same_shapes,
+    conventions={
+        **ELEMENTWISE_REDUCTIONS,
+        "huber": times("this is Huber loss, which is beta times as large", lambda beta, **_: beta),
+        "beta=1": holding("beta is ignored", beta=1.0),
+    },
 )
 def smooth_l1_loss(
     input: Array,
@@ -68,12 +98,28 @@ def smooth_l1_loss(
     beta: Annotated[float, Ge(0)] = 1.0,
 ) -> Answer:
     error = input - target
-    if beta == 0:
-        return elementwise_loss(*_absolute(error), reduction)
-    width = like(error, beta)
-    inside = np.abs(error) < width
-    loss = np.where(inside, error * error / (2 * width), np.abs(error) - width / 2)
-    slope = np.where(inside, error / width, np.sign(error))
-    scale = np.where(inside, size(loss), size(error) + beta / 2)
-    gain = 1 + 1 / beta
-    return elementwise_loss(Exact(loss, scale, gain=gain), Exact(slope, 1.0, gain=gain), reduction)
+    return elementwise_loss(*(_smoothed(error, beta) if beta else _absolute(error)), reduction)
+
+
+@op(
+    "(x - t)² / 2 if |x - t| < delta, else delta·(|x - t| - delta/2)",
+    pair_families(power=1),
+    companions={"weight": ELEMENT_WEIGHTS},
+    validate=_same_shapes,
+    conventions={
+        **ELEMENTWISE_REDUCTIONS,
+        "smooth-l1": times(
+            "this is smooth L1 loss, which is Huber's over delta", lambda delta, **_: 1 / delta
+        ),
+        "delta=1": holding("delta is ignored", delta=1.0),
+    },
+)
+def huber_loss(
+    input: Array,
+    target: Array,
+    reduction: Reduction = "mean",
+    delta: Annotated[float, Gt(0)] = 1.0,
+    weight: Array | None = None,
+) -> Answer:
+    losses, slopes = (each.times(like(input, delta)) for each in _smoothed(input - target, delta))
+    return elementwise_loss(losses, slopes, reduction, weight)

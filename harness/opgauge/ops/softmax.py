@@ -8,7 +8,7 @@ import numpy as np
 from opgauge.dtypes import Array
 from opgauge.inputs.logits import SOFTMAX_FAMILIES
 from opgauge.ops.answer import Answer, Exact, Undefined
-from opgauge.ops.op import Mismatch, op
+from opgauge.ops.op import Convention, Definition, Mismatch, op
 from opgauge.ops.wide import EXP_GAIN, drift, product, rough, size, total
 
 
@@ -88,7 +88,27 @@ def _dim_in_range(input: Array, dim: int) -> None:
         raise Mismatch(f"dim {dim} is out of range for an input of shape {list(input.shape)}")
 
 
-@op("exp(x) / Σ exp(x), along dim", SOFTMAX_FAMILIES, validate=_dim_in_range)
+def _along(axis: int, description: str) -> Convention:
+    def define(plain: Definition, input: Array, dim: int) -> Answer:
+        _dim_in_range(input, axis)
+        return plain(input, axis)
+
+    return Convention(description, define)
+
+
+_OTHER_AXES = {
+    "dim=-1": _along(-1, "class axis is last, whatever dim is"),
+    "dim=1": _along(1, "class axis is 1"),
+    "dim=0": _along(0, "class axis is 0"),
+}
+
+
+@op(
+    "exp(x) / Σ exp(x), along dim",
+    SOFTMAX_FAMILIES,
+    validate=_dim_in_range,
+    conventions=_OTHER_AXES,
+)
 def softmax(input: Array, dim: int = -1) -> Answer:
     row = Distribution(input, dim)
     p = row.rough_p
@@ -105,7 +125,9 @@ def softmax(input: Array, dim: int = -1) -> Answer:
     return Answer(value, pullback)
 
 
-@op("x - log Σ exp(x), along dim", SOFTMAX_FAMILIES, validate=_dim_in_range)
+@op(
+    "x - log Σ exp(x), along dim", SOFTMAX_FAMILIES, validate=_dim_in_range, conventions=_OTHER_AXES
+)
 def log_softmax(input: Array, dim: int = -1) -> Answer:
     row = Distribution(input, dim)
     return Answer(row.log_p, lambda upstream: {"input": row.pullback(upstream)})

@@ -43,6 +43,27 @@ def product(factor: Array, values: Array) -> Array:
     return np.where(factor == 0, 0, factor * values)
 
 
+def pi(wide: Array) -> Array:
+    return np.asarray("3.14159265358979323846264338327950288").astype(wide.dtype)
+
+
+def erfc(z: Array) -> Array:
+    """128-bit floats have none, so theirs is the midpoint rule on erfc's integral, with its pole.
+
+    With a step h the rule's relative error is about exp(-π²/h²), which is 1e-22 here.
+    """
+    if z.dtype != QUAD:
+        from scipy import special  # slow to import, and only GELU needs it
+
+        return special.erfc(z)
+    step, x = 7 / 16, np.minimum(np.abs(z), 40)  # erfc(40) is far below the smallest float64
+    square, nodes = x * x, like(z, (np.arange(17) + 0.5) * step) ** 2
+    integral = sum(w / (square + node) for w, node in zip(np.exp(-nodes), nodes, strict=True))
+    pole = np.where(x < np.pi / step, 2 / (1 + np.exp(2 * pi(z) * x / step)), 0)
+    right = np.where(x == 40, 0, 2 * step / pi(z) * x * np.exp(-square) * integral + pole)
+    return np.where(z < 0, 2 - right, right)
+
+
 def drift(addends: Array, axis: int | None = None) -> Array:
     """The error that a sound sum may gather, relative to the sum of the addends' sizes.
 

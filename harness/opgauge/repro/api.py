@@ -12,8 +12,9 @@ from opgauge.errors import UsageError, unknown
 from opgauge.repro.reproduce import reproducer
 from opgauge.results.findings import findings
 from opgauge.results.results import Results
+from opgauge.results.tables import table
 from opgauge.runner.selection import Selection, matches
-from opgauge.runner.subjects import Subject, starting
+from opgauge.runner.subjects import Candidate, Subject, started
 from opgauge.specs.case import Case
 from opgauge.specs.loader import load_cases, shipped_cases
 
@@ -27,7 +28,7 @@ def chosen_row(
         by_id = {each.id: each for each in results.findings}
         if finding not in by_id:
             raise UsageError(unknown("finding", finding, by_id))
-        frame = by_id[finding].rows
+        frame = table("results", by_id[finding].rows)
     filters = {"op": selection.ops, "backend": selection.backends, "dtype": selection.dtypes}
     for column, names in (filters | {"quantity": [quantity] if quantity else []}).items():
         frame = frame[frame[column].isin(names)] if names else frame
@@ -64,5 +65,5 @@ def _subject_and_cases(
     else:
         specs = settings["specs"]
         cases = load_cases(specs, settings["seed"]) if specs else shipped_cases([row["op"]])
-        with starting([backend], timeout=timeout) as workers:
-            yield workers.ready()[0], cases
+        with started([Candidate(backend, timeout=timeout)]) as (subject,):
+            yield subject, cases

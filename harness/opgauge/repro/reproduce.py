@@ -8,9 +8,8 @@ from opgauge.errors import OpgaugeError, UsageError
 from opgauge.repro.script import Claim, script
 from opgauge.repro.shrink import Failure, shrunk
 from opgauge.results.findings import Finding
-from opgauge.runner.selection import Job
 from opgauge.runner.subjects import Subject
-from opgauge.specs.case import Case
+from opgauge.specs.case import Case, Cases
 from opgauge.verdicts.trial import Trial
 
 _THOROUGH = 120
@@ -28,7 +27,9 @@ def reproducer(
     trial = Trial(case, row["dtype"], seed, gradients=quantity != "value")
     failure = Failure.of(subject, trial, quantity)
     if failure.judgement.verdict not in ("wrong", "error", "loose"):
-        raise UsageError(f"{case.name} is now {failure.judgement.verdict}; there is nothing to show")
+        raise UsageError(
+            f"{case.name} is now {failure.judgement.verdict}; there is nothing to show"
+        )
     failure = shrunk(failure, attempts)
     trial, judgement = failure.trial, failure.judgement
     truths = trial.truths(judgement.convention or None)
@@ -57,10 +58,9 @@ def reproducer(
 
 
 def quick_reproducers(
-    findings: Sequence[Finding], subjects: Sequence[Subject], jobs: Sequence[Job], seed: int
+    findings: Sequence[Finding], subjects: Sequence[Subject], cases: Cases, seed: int
 ) -> dict[str, str]:
     """By finding, a script that is short without much shrinking, where there is one."""
-    cases = {(case.op.name, case.name): case for case, _ in jobs}
     by_name = {subject.name: subject for subject in subjects}
     scripts = {}
     for finding in findings[:_MOST_STORED]:
@@ -68,7 +68,9 @@ def quick_reproducers(
         if row["cause"].startswith(("hangs", "crashes")) or row["size"] > _MOST_STORED_ELEMENTS:
             continue
         try:
-            text = reproducer(by_name[row["backend"]], cases[row["op"], row["case"]], row, seed, _QUICK)
+            text = reproducer(
+                by_name[row["backend"]], cases[row["op"], row["case"]], row, seed, _QUICK
+            )
         except OpgaugeError:
             continue  # the report gives the command instead
         if len(text) <= _LONGEST_STORED:

@@ -9,11 +9,12 @@ import numpy as np
 
 from opgauge.adapter import Dialect
 from opgauge.dtypes import Array, Shape, is_labels
-from opgauge.repro.source import op_source
+from opgauge.repro.source import op_source, with_imports_first
 from opgauge.workers.call import Call
 from opgauge.workers.host import Host
 from opgauge.workers.layouts import in_memory, layout_of
 
+SIGNATURE = "Found by opgauge"
 _LONGEST_PERIOD = 16
 
 
@@ -42,20 +43,18 @@ def script(host: Host, call: Call, claim: Claim) -> str:
         action = dialect.backward.format(tensors=names, wrt=claim.quantity.removeprefix("grad:"))
     tensors = [f"{name} = {tensor_source(dialect, array)}" for name, array in arrays.items()]
     versions = ", ".join(f"{name} {version}" for name, version in host.adapter.versions().items())
-    heading = textwrap.wrap(f"{claim.heading}: {claim.cause}", 96) + [f"Seen with {versions}."]
-    lines = [*dialect.imports.splitlines(), *definitions.splitlines()]
-    imports = dict.fromkeys(line for line in lines if line.startswith(("import ", "from ")))
-    before, after = _assertion(dialect, call, claim)
-    body = [
-        "\n".join(line for line in lines if line not in imports).strip(),
-        f"def call({names}):\n    return {expression}",
-        "\n".join([*tensors, *before, action]),
-        "\n".join(after),
+    heading = textwrap.wrap(f"{claim.heading}: {claim.cause}", 96) + [
+        f"{SIGNATURE} with {versions}."
     ]
-    if any(word in "".join(body[2:]) for word in ("inf", "nan")):
-        imports["from math import inf, nan"] = None
-    comment = "\n".join(f"# {line}" for line in heading)
-    return "\n\n".join(filter(None, [comment + "\n" + "\n".join(imports), *body])) + "\n"
+    before, after = _assertion(dialect, call, claim)
+    pieces = [
+        "from math import inf, nan",
+        dialect.imports,
+        definitions,
+        f"def call({names}):\n    return {expression}",
+    ]
+    pieces += ["\n".join([*tensors, *before, action]), "\n".join(after)]
+    return "".join(f"# {line}\n" for line in heading) + with_imports_first(pieces)
 
 
 def _call_source(host: Host, call: Call) -> tuple[str, str]:

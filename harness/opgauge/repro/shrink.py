@@ -108,7 +108,7 @@ def _around_worst(failure: Failure) -> dict[int, Array]:
     result_shape = truths[failure.quantity][0].shape
     index = np.unravel_index(judgement.element, result_shape)
     along = _row_axis(trial)
-    axes = _axes(trial, "upstream", len(result_shape))
+    axes = trial.op.axes("result", len(result_shape), trial.input.shape)
     return {a: np.array([i]) for a, i in zip(axes, index, strict=True) if a != along}
 
 
@@ -119,22 +119,12 @@ def _row_axis(trial: Trial) -> int | None:
     return None if dim is None else dim % trial.input.ndim
 
 
-def _axes(trial: Trial, name: str, rank: int) -> list[int]:
-    """The input's axis that each axis of a tensor runs along."""
-    axes = list(range(trial.input.ndim))
-    if name == "weight" and 1 not in trial.op.ranks:
-        return [class_axis(trial.input.shape)][:rank]
-    if trial.op.labels and rank == len(axes) - 1:
-        axes.remove(class_axis(trial.input.shape))
-    return axes[len(axes) - rank :]
-
-
 def _taken(description: str, failure: Failure, picks: dict[int, Array]) -> Iterator[_Candidate]:
     """The trial with only the picked positions of each axis, if that is a valid one."""
     trial = failure.trial
 
     def take(name: str, array: Array) -> Array:
-        for own, axis in enumerate(_axes(trial, name, array.ndim)):
+        for own, axis in enumerate(trial.op.axes(name, array.ndim, trial.input.shape)):
             if axis in picks and array.shape[own] > 1:
                 array = array.take(picks[axis], own)
         return array
@@ -144,7 +134,9 @@ def _taken(description: str, failure: Failure, picks: dict[int, Array]) -> Itera
         labels = tensors[trial.op.labels]
         if not is_labels(labels):
             return  # probabilities would no longer sum to 1
-        ignored = labels == trial.case.params.get("ignore_index", trial.op.defaults.get("ignore_index"))
+        ignored = labels == trial.case.params.get(
+            "ignore_index", trial.op.defaults.get("ignore_index")
+        )
         moved = np.clip(labels - classes[0], 0, classes.size - 1)
         tensors[trial.op.labels] = np.where(ignored, labels, moved)
     upstream = None if failure.upstream is None else take("upstream", failure.upstream)

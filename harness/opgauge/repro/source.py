@@ -2,7 +2,9 @@
 
 import ast
 import importlib.util
+import re
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -35,6 +37,20 @@ def op_source(host: Host, op: str) -> tuple[str, str]:
     return _gathered(home, name.partition(".")[0], keep_annotations=True), name
 
 
+def with_imports_first(pieces: Sequence[str]) -> str:
+    """One program of the pieces, with each import that it uses once, at the top."""
+    lines = [line for piece in pieces for line in (*piece.splitlines(), "")]
+    imports = dict.fromkeys(line for line in lines if line.startswith(("import ", "from ")))
+    body = re.sub(
+        r"\n{3,}", "\n\n", "\n".join(line for line in lines if line not in imports)
+    ).strip()
+    names = {node.id for node in ast.walk(ast.parse(body)) if isinstance(node, ast.Name)}
+    used = [
+        line for line in imports if "ml_dtypes" in line or _touches(ast.parse(line).body[0]) & names
+    ]
+    return "\n".join([*used, "", body]).lstrip() + "\n"
+
+
 def _root(module: ModuleType) -> str:
     return module.__name__.partition(".")[0]
 
@@ -43,12 +59,22 @@ def _imported(function: Function) -> tuple[str, str]:
     name = getattr(function, "__name__", "")
     for module in (*_PUBLIC_MODULES, getattr(function, "__module__", "")):
         if module != "__main__" and getattr(sys.modules.get(module), name, None) is function:
+            if module == "torch.nn.functional":
+                return f"import {module} as F", f"F.{name}"
             return f"import {module}", f"{module}.{name}"
     raise UsageError("a script cannot name this function; define it at the top of a module")
 
 
 def _gathered(module: ModuleType, name: str, keep_annotations: bool) -> str:
     """The module's top-level statements that `name` depends on, in their order."""
+    pieces = _pieces(module, {name}, keep_annotations)
+    spaced = "\n".join(
+        f"\n{piece}\n" if "\n" in piece else piece for piece in dict.fromkeys(pieces)
+    )
+    return spaced.replace("\n\n\n", "\n\n")
+
+
+def _pieces(module: ModuleType, needed: set[str], keep_annotations: bool) -> Iterator[str]:
     statements = ast.parse(Path(module.__file__ or "").read_bytes()).body
     for node in (node for statement in statements for node in ast.walk(statement)):
         if isinstance(node, ast.ImportFrom) and node.level:
@@ -58,13 +84,33 @@ def _gathered(module: ModuleType, name: str, keep_annotations: bool) -> str:
             node.annotation = None
         elif isinstance(node, ast.FunctionDef) and not keep_annotations:
             node.returns = None
-    needed, kept = {name}, set[int]()
+    kept: set[int] = set()
     while fresh := [i for i, s in enumerate(statements) if i not in kept and _touches(s) & needed]:
         kept.update(fresh)
         needed |= {n.id for i in fresh for n in ast.walk(statements[i]) if isinstance(n, ast.Name)}
-    pieces = [ast.unparse(statements[position]) for position in sorted(kept)]
-    return "\n".join(f"\n{piece}\n" if "\n" in piece else piece for piece in pieces).replace(
-        "\n\n\n", "\n\n"
+    for statement in (statements[position] for position in sorted(kept)):
+        match statement:
+            case ast.ImportFrom(module=str(sibling), names=names) if _is_plain_sibling(
+                module, sibling, names
+            ):
+                wanted = needed & {alias.name for alias in names}
+                yield from _pieces(sys.modules[sibling], wanted, keep_annotations)
+            case _:
+                yield ast.unparse(statement)
+
+
+def _is_plain_sibling(module: ModuleType, name: str, aliases: list[ast.alias]) -> bool:
+    """Whether an import takes definitions, under their own names, from the same package or folder."""
+    other = sys.modules.get(name)
+    if not (other and (getattr(other, "__file__", None) or "").endswith(".py")):
+        return False
+    is_near = (
+        _root(other) == _root(module)
+        or Path(other.__file__ or "").parent == Path(module.__file__ or "").parent
+    )
+    members = [getattr(other, alias.name, other) for alias in aliases]
+    return is_near and not any(
+        a.asname or isinstance(m, ModuleType) for a, m in zip(aliases, members, strict=True)
     )
 
 

@@ -2,10 +2,10 @@
 
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from opgauge.errors import StorageError
+from opgauge.errors import StorageError, UsageError
 
 
 def replace_files(contents: Mapping[Path, bytes]) -> None:
@@ -26,3 +26,14 @@ def replace_files(contents: Mapping[Path, bytes]) -> None:
         for temporary in staged.values():
             if os.path.lexists(temporary):
                 temporary.unlink()
+
+
+def write_own(path: Path, text: str, is_own: Callable[[str], bool]) -> None:
+    """Writes one file, unless that would replace something that opgauge did not write."""
+    if path.exists() and not (
+        path.is_file() and (not (old := path.read_text("utf-8", "replace")) or is_own(old))
+    ):
+        raise UsageError(
+            f"{path} was not written by opgauge and would be replaced; choose another --out"
+        )
+    replace_files({path: text.encode(errors="replace")})

@@ -16,7 +16,7 @@ _DIGITS = {"float16": 5, "bfloat16": 4, "float32": 9, "float64": 17}
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    rows: pd.DataFrame
+    rows: list[dict[str, Any]]
     worst: dict[str, Any]
     """The row that shows it best."""
 
@@ -35,25 +35,30 @@ class Finding:
     @property
     def id(self) -> str:
         """Short, and the same from run to run."""
-        parts = (self.worst["op"], self.worst["backend"], self.worst["verdict"], self.status, self.cause)
+        parts = (
+            self.worst["op"],
+            self.worst["backend"],
+            self.worst["verdict"],
+            self.status,
+            self.cause,
+        )
         return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:8]
 
     @property
     def dtypes(self) -> list[str]:
-        held = set(self.rows["dtype"])
+        held = {row["dtype"] for row in self.rows}
         return [dtype for dtype in FORMATS if dtype in held]
 
     @property
     def title(self) -> str:
-        quantities = " and ".join(sorted(set(self.rows["quantity"]), reverse=True))
+        quantities = " and ".join(sorted({row["quantity"] for row in self.rows}, reverse=True))
         dtypes = "every dtype" if len(self.dtypes) == len(FORMATS) else ", ".join(self.dtypes)
         return f"{self.worst['op']} on {self.worst['backend']}, {quantities}, {dtypes}"
 
     @property
     def simplest(self) -> dict[str, Any]:
         """The row that makes the shortest reproducer, with its input's `size`."""
-        rows = self.rows.to_dict("records")
-        clear = [row for row in rows if row["budget_used"] >= 2] or rows
+        clear = [row for row in self.rows if row["budget_used"] >= 2] or self.rows
         sized = [{**row, "size": math.prod(parse_shape(row["shape"]))} for row in clear]
 
         def length(row: dict[str, Any]) -> tuple[bool, bool, int]:
@@ -61,6 +66,9 @@ class Finding:
             return row["size"] > 5000 and not repeats, row["quantity"] != "value", row["size"]
 
         return min(sized, key=length)
+
+    def worst_rows(self, count: int) -> list[dict[str, Any]]:
+        return sorted(self.rows, key=_clarity, reverse=True)[:count]
 
     @property
     def worst_text(self) -> str:
@@ -83,27 +91,28 @@ def row_text(row: Any) -> str:
     elif row["element"]:
         text += f", element {row['element']}"
     text += f": expected {number(row['expected'], dtype)}, got {number(row['got'], dtype)}"
-    return text + (f" ({row['budget_used']:.3g}× the budget)" if math.isfinite(row["budget_used"]) else "")
+    return text + (
+        f" ({row['budget_used']:.3g}× the budget)" if math.isfinite(row["budget_used"]) else ""
+    )
 
 
 def findings(frame: pd.DataFrame) -> list[Finding]:
-    rows = frame[frame["verdict"].isin(FAULTS) | frame["fails"]]
-    cause = rows["reason"].where(rows["known"], rows["cause"])
-    keys = [rows[column] for column in ("op", "backend", "verdict", "known", "change")]
-    groups = [Finding(group, _clearest(group)) for _, group in rows.groupby([*keys, cause], sort=False)]
-    return sorted(groups, key=_seriousness, reverse=True)
+    groups: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+    for row in frame[frame["verdict"].isin(FAULTS) | frame["fails"]].to_dict("records"):
+        cause = row["reason"] if row["known"] else row["cause"]
+        key = (row["op"], row["backend"], row["verdict"], row["known"], row["change"], cause)
+        groups.setdefault(key, []).append(row)
+    found = [Finding(rows, max(rows, key=_clarity)) for rows in groups.values()]
+    return sorted(found, key=_seriousness, reverse=True)
 
 
-def _clearest(rows: pd.DataFrame) -> dict[str, Any]:
+def _clarity(row: dict[str, Any]) -> tuple[Any, ...]:
     """The largest error; among equals, a value before a gradient, and float32 before the rest."""
-    return max(
-        rows.to_dict("records"),
-        key=lambda row: (
-            row["budget_used"],
-            row["quantity"] == "value",
-            row["dtype"] == "float32",
-            -len(row["shape"]),
-        ),
+    return (
+        row["budget_used"],
+        row["quantity"] == "value",
+        row["dtype"] == "float32",
+        -len(row["shape"]),
     )
 
 

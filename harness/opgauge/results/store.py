@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ import pandas as pd
 
 from opgauge import plugins
 from opgauge.errors import UsageError, describe
-from opgauge.results.files import replace_files
+from opgauge.results.files import replace_files, write_own
 from opgauge.results.journal import Journal
-from opgauge.results.results import Results
+from opgauge.results.results import Meta, Results
 from opgauge.results.tables import FAULTS, TABLES_OF, table
 
 FORMAT = 1
 MANIFEST = "run.json"
+_PAGE = "report.html"
 _log = logging.getLogger("opgauge")
 
 
@@ -41,15 +43,13 @@ def load(folder: str | os.PathLike[str]) -> Results:
     return results
 
 
-def claim(folder: Path, kind: str) -> None:
+def claim(folder: Path, kinds: Iterable[str]) -> None:
     """Refuses, before any work is done, a folder where saving would replace someone's file."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file, not a folder")
-    names = [f"{name}.parquet" for name in TABLES_OF[kind]]
-    names += [format.filename for format in plugins.report_formats()]
     ours = set(_manifest(folder)["files"])
-    if Journal(folder, kind).path.exists() and not ours:  # killed while it first saved
-        return
+    names = [f"{name}.parquet" for kind in kinds for name in TABLES_OF[kind]]
+    names += [format.filename for format in plugins.report_formats()]
     if foreign := [name for name in names if name not in ours and os.path.lexists(folder / name)]:
         raise UsageError(
             f"{folder / foreign[0]} was not written by opgauge and would be replaced; "
@@ -59,28 +59,63 @@ def claim(folder: Path, kind: str) -> None:
 
 def save(results: Results, folder: Path) -> None:
     """Replaces the folder's runs of the same kinds, keeps the others, and renders them all."""
-    for kind in results.runs:
-        claim(folder, kind)
     kept = _stored(folder, without=set(results.runs))
     whole = Results(kept.runs | results.runs, kept.tables | results.tables)
     names = [name for kind in results.runs for name in TABLES_OF[kind]]
-    files = {f"{name}.parquet": results.table(name).to_parquet(index=False) for name in names}
+    tables = {f"{name}.parquet": results.table(name).to_parquet(index=False) for name in names}
+    _write(folder, tables | _reports(whole), results.runs)
+
+
+def render(results: Results, place: Path) -> Path:
+    """Writes the reports alone, to a folder or as one HTML file, and returns the HTML's path."""
+    reports = _reports(results)
+    if place.suffix.lower() == ".html":
+        write_own(
+            place, reports[_PAGE].decode(), is_own=lambda old: 'content="opgauge' in old[:1000]
+        )
+        return place
+    _write(place, reports, {})
+    return place / _PAGE
+
+
+def _reports(results: Results) -> dict[str, bytes]:
+    files = {}
     for format in plugins.report_formats():
         try:
-            files[format.filename] = format.render(whole).encode(errors="replace")
+            text = format.render(results)
         except Exception as error:  # a plugin's fault must not cost the tables
-            _log.warning("opgauge: %s was not written: %s", format.filename, describe(error))
-            files[format.filename] = b""
-    owned = sorted({*_manifest(folder)["files"], *files})
-    manifest = {"format": FORMAT, "files": owned, **whole.runs}
-    files[MANIFEST] = json.dumps(manifest, indent=1, ensure_ascii=False).encode(errors="replace")
-    replace_files({folder / name: data for name, data in files.items()})
+            text = f"opgauge could not write {format.filename}: {describe(error)}"
+            _log.warning(text)
+        files[format.filename] = text.encode(errors="replace")
+    return files
+
+
+def _write(folder: Path, files: dict[str, bytes], runs: Mapping[str, Meta]) -> None:
+    claim(folder, runs)
+    before = _manifest(folder)
+    owned = {"format": FORMAT, "files": sorted({*before["files"], *files})}
+
+    def manifest(content: Mapping[str, Any]) -> dict[Path, bytes]:
+        return {
+            folder / MANIFEST: json.dumps(content, indent=1, ensure_ascii=False).encode(
+                errors="replace"
+            )
+        }
+
+    if (
+        owned["files"] != before["files"]
+    ):  # first, so that a kill cannot leave files without an owner
+        replace_files(manifest(before | owned))
+    replace_files(
+        {folder / name: data for name, data in files.items()}
+        | manifest({**before, **owned, **runs})
+    )
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
     if not path.exists():
-        return {"files": []}
+        return {"format": FORMAT, "files": []}
     try:
         manifest = json.loads(path.read_bytes())
         version, _ = int(manifest["format"]), manifest["files"]
@@ -91,7 +126,7 @@ def _manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def _stored(folder: Path, without: frozenset[str] | set[str] = frozenset()) -> Results:
+def _stored(folder: Path, without: Collection[str] = ()) -> Results:
     manifest = _manifest(folder)
     runs = {kind: manifest[kind] for kind in TABLES_OF if kind in manifest and kind not in without}
     tables = {}

@@ -19,7 +19,7 @@ COLUMNS: dict[str, dict[str, str]] = {
     "results": {
         **_columns(str="op case backend dtype quantity verdict", bool="known"),
         **_columns(float="budget_used ulps expected got", str="cause"),
-        **_columns(bool="fails", str="change reason report"),
+        **_columns(bool="fails", str="change reason report symptom fits"),
         **_columns(float="input inaccuracy kink", int="element upstream failed"),
         **_columns(str="shape layout family arguments convention"),
         **_columns(bool="composed native_too shipped"),
@@ -30,7 +30,9 @@ COLUMNS: dict[str, dict[str, str]] = {
     "samples": _columns(str=" ".join(KEY), object="input upstream expected got ulps"),
     "timings": {
         **_columns(str="op backend dtype shape pass"),
-        **_columns(float="seconds low high first_call_seconds bytes_per_second of_copy peak_bytes"),
+        **_columns(
+            float="seconds low high first_call_seconds bytes_per_second of_copy peak_bytes budget_used"
+        ),
         **_columns(str="case status verdict cause", int="rank"),
     },
     "comparisons": {
@@ -40,9 +42,11 @@ COLUMNS: dict[str, dict[str, str]] = {
     "sweeps": {
         **_columns(str="op backend dtype quantity", int="inputs"),
         **_columns(float="max_ulps worst_input", str="verdict", bool="known fails"),
-        **_columns(float="budget_used expected got", int="failed loose monotonic_breaks"),
+        **_columns(float="max_ulps_normal budget_used input expected got"),
+        **_columns(int="failed loose monotonic_breaks"),
         **_columns(float="first_break", str="case cause reason", object="failing_ranges"),
     },
+    "parts": _columns(str="op backend dtype quantity", int="first_bits") | _columns(str="facts"),
     "binades": _columns(
         str="op backend dtype quantity", float="input max_ulps budget_used", int="failed"
     ),
@@ -50,7 +54,7 @@ COLUMNS: dict[str, dict[str, str]] = {
 TABLES_OF = {
     "run": ("results", "disagreement", "samples"),
     "bench": ("timings", "comparisons"),
-    "sweep": ("sweeps", "binades"),
+    "sweep": ("sweeps", "binades", "parts"),
 }
 """By kind of command."""
 _BLANK = {"str": "", "bool": False, "int": 0, "float": float("nan"), "object": None}

@@ -15,10 +15,16 @@ def count(number: int, noun: str) -> str:
 
 
 def outcome(results: "Results") -> str:
-    failing = sum(finding.fails for finding in results.findings) + int(results.sweeps["fails"].sum())
+    failing = sum(finding.fails for finding in results.findings) + int(
+        results.sweeps["fails"].sum()
+    )
     known = sum(not finding.fails for finding in results.findings)
     known += int(results.sweeps["known"].sum())
-    counts = [(failing, "new finding"), (len(results.problems), "problem"), (known, "known finding")]
+    counts = [
+        (failing, "new finding"),
+        (len(results.problems), "problem"),
+        (known, "known finding"),
+    ]
     found = ", ".join(count(number, noun) for number, noun in counts if number) or "no findings"
     sizes = [(len(results.frame), "result"), (len(results.sweeps), "sweep")]
     sizes += [(len(results.timings), "timing"), (len(results.table("comparisons")), "comparison")]

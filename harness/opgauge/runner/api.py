@@ -5,15 +5,17 @@ import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from opgauge.gate.gate import Gate
 from opgauge.results.results import Results
-from opgauge.runner.judging import judge_all
+from opgauge.runner.cluster import Cluster
+from opgauge.runner.judging import Units, judge_all, judge_units
 from opgauge.runner.selection import Selection, as_list
-from opgauge.runner.session import Progress, Session
-from opgauge.runner.subjects import starting
+from opgauge.runner.session import Progress, Record, Session
+from opgauge.runner.subjects import Candidate, started
 from opgauge.specs.case import Case
 from opgauge.specs.loader import load_cases, shipped_cases
 from opgauge.specs.model import Source
@@ -21,6 +23,7 @@ from opgauge.workers.process import DEFAULT_TIMEOUT
 
 PathLike = str | os.PathLike[str]
 Names = str | Iterable[Any] | None
+_JOBS_IN_A_TASK = 32
 
 
 def run(
@@ -37,6 +40,7 @@ def run(
     out: PathLike | None = None,
     resume: bool = False,
     shard: str | None = None,
+    scheduler: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress | None = None,
 ) -> Results:
@@ -47,18 +51,35 @@ def run(
     loaded = load_cases(paths, seed) if paths else shipped_cases(selection.ops)
     jobs = selection.jobs(loaded)
     gate = Gate(selection, seed, strict, baseline)
-    chosen, left_out = selection.find_backends()
-    with starting(chosen, timeout=timeout) as workers:
-        subjects = workers.ready(None if selection.backends else left_out)
+    with Cluster.at(scheduler) as cluster:
+        chosen, left_out = selection.find_backends(here=not cluster)
+        candidates = [Candidate(backend, timeout=timeout) for backend in chosen]
+        optional = None if selection.backends else left_out
+        settings = {"specs": [str(Path(path).resolve()) for path in paths], "seed": seed}
         meta = {
             "seed": seed,
             "command": command_line("run", paths, selection, seed, **gate.flags()),
-            "settings": {"specs": [str(Path(p).resolve()) for p in paths], "seed": seed}
-            | asdict(selection),
+            "settings": settings | asdict(selection),
             "fingerprint": fingerprint(loaded) if paths else "",
             "left_out": left_out,
         }
-        return judge_all(subjects, jobs, session, gate, meta)
+        if cluster:
+            meta["backends"] = described = cluster.describe(candidates, optional)
+            candidates = [candidate for candidate in candidates if candidate.name in described]
+            work = partial(_on_cluster, cluster, candidates, seed)
+            return judge_all([], jobs, session, gate, meta, work)
+        with started(candidates, optional) as subjects:
+            return judge_all(subjects, jobs, session, gate, meta)
+
+
+def _on_cluster(
+    cluster: Cluster, candidates: list[Candidate], seed: int, units: Units
+) -> Iterable[tuple[str, Record]]:
+    """A task runs every backend on its jobs, so that each truth is still computed once."""
+    sendable = [(key, (case.self_contained(), dtype)) for key, (case, dtype) in units]
+    starts = range(0, len(sendable), _JOBS_IN_A_TASK)
+    tasks = [(candidates, sendable[start : start + _JOBS_IN_A_TASK]) for start in starts]
+    return cluster.run(partial(judge_units, seed=seed), tasks)
 
 
 def fingerprint(cases: Sequence[Case]) -> str:

@@ -1,23 +1,38 @@
 """Judges subjects on jobs, and gates the table. `run` and `check` differ only in what they pass."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from opgauge import plugins
 from opgauge.gate.gate import Gate
+from opgauge.porting.defaults import measured_defaults
 from opgauge.repro.reproduce import quick_reproducers
 from opgauge.results.results import Meta, Results
 from opgauge.runner.pipeline import judged
-from opgauge.runner.selection import Job
+from opgauge.runner.selection import Job, units_of
 from opgauge.runner.session import Record, Session
 from opgauge.runner.subjects import Subject
-from opgauge.specs.case import Case
+from opgauge.specs.case import Case, Cases
 from opgauge.specs.claims import as_written
+from opgauge.verdicts.diagnosis import diagnose
 from opgauge.verdicts.patterns import explained
 
 _MOST_PRINTED = 32
+
+
+Units = Sequence[tuple[str, Job]]
+Work = Callable[[Units], Iterable[tuple[str, Record]]]
+
+
+def judge_units(
+    subjects: Sequence[Subject], units: Units, seed: int, gradients: bool = True
+) -> Iterable[tuple[str, Record]]:
+    records = judged(subjects, (job for _, job in units), seed, gradients)
+    return zip((key for key, _ in units), records, strict=True)
 
 
 def judge_all(
@@ -26,40 +41,42 @@ def judge_all(
     session: Session,
     gate: Gate,
     meta: Meta,
-    gradients: bool = True,
+    work: Work | None = None,
 ) -> Results:
+    """`work` does the units, if that is not simply for the `subjects` to do."""
     seed = meta["seed"]
-    cases = list({(case.op.name, case.name): case for case, _ in jobs}.values())
-
-    def work(units: Sequence[tuple[str, Job]]) -> Iterable[tuple[str, Record]]:
-        records = judged(subjects, (job for _, job in units), seed, gradients)
-        return zip((key for key, _ in units), records, strict=True)
-
+    cases = {(case.op.name, case.name): case for case, _ in jobs}
+    ops = {case.op.name: case.op for case in cases.values()}
     meta = {
         "backends": {subject.name: subject.describe() for subject in subjects},
-        "ops": {case.op.name: case.op.formula for case in cases},
-        "conventions": {
-            name: convention.description
-            for case in cases
-            for name, convention in case.op.conventions.items()
-        },
-        "examples": [_example(case, seed) for case in cases if case.spec.printed],
+        "ops": {name: op.formula for name, op in ops.items()},
+        "examples": [_example(case, seed) for case in cases.values() if case.spec.printed],
         **meta,
     }
-    units = {f"{case.op.name} {dtype} {case.name}": (case, dtype) for case, dtype in jobs}
-    meta, records = session.gather(meta, units, work)
+    work = work or partial(judge_units, subjects, seed=seed)
+    meta, records = session.gather(meta, units_of(jobs), work)
     tables = session.tables(records)
-    meta |= conclude(tables["results"], gate, meta)
+    meta |= conclude(tables["results"], gate, meta, cases)
     results = Results({"run": meta}, tables)
-    if session.out and meta["complete"]:
-        meta["reproducers"] = quick_reproducers(results.findings, subjects, jobs, seed)
+    if session.out and meta["complete"] and subjects:
+        meta["reproducers"] = quick_reproducers(results.findings, subjects, cases, seed)
+        meta["defaults"] = measured_defaults(
+            subjects, {c.op.name: c.op for c in cases.values() if c.shipped}.values()
+        )
     return session.close(results)
 
 
-def conclude(frame: pd.DataFrame, gate: Gate, meta: Meta) -> Meta:
-    """Fills in the columns that need the whole table, and returns the gate's facts."""
+def conclude(frame: pd.DataFrame, gate: Gate, meta: Meta, cases: Cases) -> Meta:
+    """Fills in the columns that need the whole table, and returns what it adds to the run's facts."""
+    frame["cause"] = frame["symptom"]
     facts = gate.apply(frame, meta)
     frame["cause"] = explained(frame)
+    diagnose(frame, cases, meta["seed"])
+    facts["conventions"] = {
+        f"{op} {name}": plugins.find_op(op).conventions[name].description
+        for op, name in set(zip(frame["op"], frame["convention"], strict=True))
+        if name
+    }
     alike = frame["native_too"]
     frameworks = frame.loc[alike, "backend"].str.replace(r"[:@].*", "", regex=True)
     frame.loc[alike, "cause"] += "; " + frameworks + "'s own op fails this case in the same way"
@@ -83,6 +100,8 @@ def _example(case: Case, seed: int) -> dict[str, Any]:
         "note": case.spec.note,
         # As text, since JSON has no infinity.
         "printed": [] if figure is None else [f"{x:.12g}" for x in figure.flat[:_MOST_PRINTED]],
-        "exact": [f"{x:.12g}" for x in (exact[printed.at] if printed.at else exact)[:_MOST_PRINTED]],
+        "exact": [
+            f"{x:.12g}" for x in (exact[printed.at] if printed.at else exact)[:_MOST_PRINTED]
+        ],
         "erratum": printed.erratum or "",
     }

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from opgauge.dtypes import Array, is_labels, shape_text
+from opgauge.gate.known import shipped_findings
 from opgauge.runner.subjects import Subject
+from opgauge.verdicts.diagnosis import ANY, explains
 from opgauge.verdicts.judge import Judgement, judge, outputs
 from opgauge.verdicts.trial import Trial
 from opgauge.verdicts.truth import Truth
@@ -43,22 +45,31 @@ def record(trial: Trial, attempts: Sequence[tuple[Subject, Call, Outcome]]) -> R
                     "backend": subject.name,
                     "input": _worst_input(trial, quantity, judgement),
                     "composed": subject.is_backend and subject.is_composed(call),
+                    "symptom": judgement.cause,
                     "native_too": _native_fails_alike(trial, subject, quantity, judgement),
                 }
             )
+            if judgement.verdict == "wrong":
+                tables["results"][-1]["fits"] = _fits(
+                    trial, subject, outcome, tables["results"][-1]
+                )
             if judgement.element >= 0:
-                compared.append((subject.name, judgement, outputs(outcome, quantity)[0]))
+                compared.append((subject.name, judgement, outputs(outcome, quantity)[-1]))
         if compared and (truths := trial.truths()):
             with np.errstate(all="ignore"):
-                truth = truths[quantity][0]
+                truth = truths[quantity][-1]
                 tables["disagreement"] += [key | row for row in _disagreement(truth, compared)]
-                tables["samples"] += [key | row for row in _samples(trial, quantity, truth, compared)]
+                tables["samples"] += [
+                    key | row for row in _samples(trial, quantity, truth, compared)
+                ]
     return tables
 
 
 def _facts(trial: Trial) -> Row:
     case = trial.case
-    stated = {k: v for k, v in case.params.items() if v != trial.op.defaults[k] or k == "ignore_index"}
+    stated = {
+        k: v for k, v in case.params.items() if v != trial.op.defaults[k] or k == "ignore_index"
+    }
     optional = trial.op.tensors[len(trial.op.required) :]
     arguments = [f"{name}={value}" for name, value in stated.items()]
     arguments += [name for name in optional if name in trial.tensors]
@@ -99,6 +110,15 @@ def _native_fails_alike(
     return (own.verdict, own.cause) == (judgement.verdict, judgement.cause) and alike
 
 
+def _fits(trial: Trial, subject: Subject, outcome: Outcome, row: Row) -> str:
+    """The conventions that explain this row and the subject's earlier ones; `*` if it is excused."""
+    if row["native_too"] or (subject.is_backend and row["shipped"] and shipped_findings(row)):
+        return ANY
+    names = subject.suspected.setdefault((row["op"], row["dtype"]), list(trial.op.conventions))
+    names[:] = [name for name in names if explains(name, trial, outcome, row["quantity"])]
+    return " ".join(names)
+
+
 _Compared = Sequence[tuple[str, Judgement, Array]]
 
 
@@ -128,17 +148,19 @@ def _disagreement(truth: Truth, compared: _Compared) -> list[Row]:
 
 def _samples(trial: Trial, quantity: str, truth: Truth, compared: _Compared) -> list[Row]:
     spec, paired = trial.case.spec, _follows_input(trial, quantity)
-    count = spec.sample or (_PRINTED_SAMPLE if spec.printed and quantity == "value" else 0)
-    if not count or not (paired or spec.printed):
+    count = spec.sample or (_PRINTED_SAMPLE if spec.printed else 0)
+    if not count or not (paired or (spec.printed and quantity == "value")):
         return []
     size = truth.value.size
     chosen = np.arange(size)
     inputs = trial.input.astype(np.float64).ravel() if paired else np.full(size, np.nan)
-    if size > count:
+    if spec.printed and not spec.sample:
+        chosen = (chosen if spec.printed.at is None else np.array(spec.printed.at, int))[:count]
+    elif size > count:
         chosen = np.argsort(inputs)[np.linspace(0, size - 1, count).astype(int)]
     upstream = np.ones(size)
     if quantity != "value" and trial.upstreams[0].shape in ((), trial.input.shape):
-        upstream = upstream * trial.upstreams[0].astype(np.float64).ravel()
+        upstream = upstream * trial.upstreams[-1].astype(np.float64).ravel()
     shared = {
         "input": inputs[chosen].tolist(),
         "upstream": upstream[chosen].tolist(),

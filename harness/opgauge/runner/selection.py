@@ -86,7 +86,9 @@ class Selection:
             if not any(matches(name, [pattern]) for name in names):
                 if not any(matches(case.name, [pattern]) for case in cases):
                     raise UsageError(unknown("case", pattern, {case.spec.name for case in cases}))
-                raise UsageError(f"the case {pattern!r} matches nothing that the other filters keep")
+                raise UsageError(
+                    f"the case {pattern!r} matches nothing that the other filters keep"
+                )
         held = {*(case.op.name for case, _ in jobs), *(dtype for _, dtype in jobs)}
         if absent := [name for name in (*self.ops, *self.dtypes) if name not in held]:
             raise UsageError(f"the filter {absent[0]} matches no case")
@@ -101,21 +103,31 @@ class Selection:
             return ()
         return (case.dtypes[zlib.crc32(case.name.encode()) % len(case.dtypes)],)
 
-    def find_backends(self) -> tuple[list[Backend], dict[str, str]]:
-        """The backends to start, and why each other default one is left out."""
+    def find_backends(self, here: bool = True) -> tuple[list[Backend], dict[str, str]]:
+        """The backends to start, and why each other default one is left out.
+
+        Unless they are to run `here`, only their workers can tell whether they are missing.
+        """
         if self.backends:
             named = [plugins.find_backend(name) for name in self.backends]
             for backend in named:
-                if reason := backend.missing():
+                if here and (reason := backend.missing()):
                     raise Unavailable(f"{backend.name} is missing: {reason}")
             return named, {}
         defaults = [backend for backend in plugins.backends().values() if backend.default]
-        left_out = {backend.name: why for backend in defaults if (why := backend.missing())}
+        left_out = {
+            backend.name: why for backend in defaults if here and (why := backend.missing())
+        }
         return [backend for backend in defaults if backend.name not in left_out], left_out
 
     @classmethod
     def stored(cls, fields: Mapping[str, Any]) -> Self:
         return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})  # type: ignore[arg-type]
+
+
+def units_of(jobs: Sequence[Job]) -> dict[str, Job]:
+    """The jobs by a key that names them in a journal."""
+    return {f"{case.op.name} {dtype} {case.name}": (case, dtype) for case, dtype in jobs}
 
 
 def without_python(backend: str) -> str:

@@ -27,6 +27,11 @@ Unit = TypeVar("Unit")
 Record = dict[str, Any]
 
 
+def cores() -> int:
+    """That this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @cache
 def hardware() -> dict[str, Any]:
     info = cpuinfo.get_cpu_info()
@@ -34,7 +39,7 @@ def hardware() -> dict[str, Any]:
     return {
         "cpu": info.get("brand_raw", platform.machine()),
         "vectors": next((flag for flag in vectors if flag in info.get("flags", ())), ""),
-        "cores": os.cpu_count(),
+        "cores": cores(),
         "platform": platform.platform(),
         "python": platform.python_version(),
     }
@@ -58,7 +63,7 @@ class Session:
         progress: Progress | None = None,
     ) -> "Session":
         if out is not None:
-            store.claim(Path(out), kind)
+            store.claim(Path(out), [kind])
         elif resume:
             raise UsageError("resuming needs the folder of the run to resume")
         return cls(kind, None if out is None else Path(out), resume, _shard(shard), progress)

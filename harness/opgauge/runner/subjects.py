@@ -1,16 +1,31 @@
 """The things on trial: backends, or a user's function on one of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
+from opgauge import plugins
 from opgauge.backend import Backend
+from opgauge.checking.options import Signature
 from opgauge.errors import Unavailable
+from opgauge.ops.op import Op
 from opgauge.verdicts.trial import Trial
 from opgauge.workers.call import Call, Outcome
-from opgauge.workers.process import InProcess, Worker
+from opgauge.workers.process import DEFAULT_TIMEOUT, InProcess, Worker
+
+T = TypeVar("T")
+# Those of OpenMP and the BLAS libraries, of XLA, and of TensorFlow.
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "PJRT_NPROC",
+    "NPROC",
+    "TF_NUM_INTRAOP_THREADS",
+    "TF_NUM_INTEROP_THREADS",
+)
 
 
 @dataclass
@@ -20,15 +35,24 @@ class Subject:
     """The parameters that a user's function takes by keyword; None for a backend's own ops."""
     intended: Mapping[str, str] = field(default_factory=dict)
     """By op, the convention that the user says is meant."""
+    suspected: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    """By op and dtype, the conventions that no wrong result has yet ruled out."""
+    label: str = ""
+    """Its name in the tables, where that is not the backend's."""
     _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
     @property
     def name(self) -> str:
-        return self.worker.backend.name
+        return self.label or self.worker.backend.name
 
     @property
     def is_backend(self) -> bool:
         return self.named is None
+
+    def learn_signature(self, op: Op) -> None:
+        """Finds which of the op's parameters a user's function takes, if there is one."""
+        if self.worker.profile.parameters is not None:
+            self.named = Signature.of(op, self.worker.profile.parameters).named
 
     def conventions(self, trial: Trial) -> tuple[str | None, ...]:
         """A backend is held to what its framework documents. A function may follow that, too."""
@@ -42,17 +66,22 @@ class Subject:
     def is_composed(self, call: Call) -> bool:
         """Whether the backend builds the call from primitives, for want of a native one."""
         for step in call.steps:
+            defaults = plugins.find_op(step.op).defaults if step.op else {}
             given = {"input", *step.keywords}
-            given |= {name for name, value in step.params if value or name == "ignore_index"}
+            given |= {k for k, value in step.params if value != defaults[k] or k == "ignore_index"}
             if given.intersection(self.worker.profile.composed.get(step.op or "", ())):
                 return True
         return False
 
     def submit(self, call: Call) -> Future[Outcome]:
+        return self.later(self.worker.execute, call)
+
+    def later(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        """Queues a request, so that workers can be busy side by side."""
         if isinstance(self.worker, Worker):
-            return self._thread.submit(self.worker.execute, call)
-        done: Future[Outcome] = Future()  # in the caller's thread, for debuggers and Ctrl-C
-        done.set_result(self.worker.execute(call))
+            return self._thread.submit(function, *arguments)
+        done: Future[T] = Future()  # in the caller's thread, for debuggers and Ctrl-C
+        done.set_result(function(*arguments))
         return done
 
     def describe(self) -> dict[str, Any]:
@@ -65,16 +94,48 @@ class Subject:
             self.worker.close()
 
 
-class Starting:
-    """Workers that start side by side, while the caller gets on with something else."""
+@dataclass(frozen=True)
+class Candidate:
+    """The recipe for a subject in a worker. It is plain data, and can be started many times."""
 
-    def __init__(self, subjects: Sequence[Subject]) -> None:
-        self._starts = [(s, s._thread.submit(s.worker.start)) for s in subjects]  # type: ignore[union-attr]
+    backend: Backend
+    function: str | None = None
+    in_place: bool = False
+    timeout: float = DEFAULT_TIMEOUT
+    threads: int | None = None
+    label: str = ""
 
-    def ready(self, left_out: dict[str, str] | None = None) -> list[Subject]:
-        """Given `left_out`, it notes there a backend whose device turns out to be missing."""
+    @property
+    def name(self) -> str:
+        return self.label or self.backend.name
+
+    def subject(self) -> Subject:
+        limits = dict.fromkeys(_THREAD_VARIABLES, str(self.threads)) if self.threads else {}
+        worker = Worker(
+            self.backend,
+            self.function,
+            in_place=self.in_place,
+            timeout=self.timeout,
+            environment=limits,
+        )
+        return Subject(worker, label=self.label)
+
+
+@contextmanager
+def started(
+    candidates: Sequence[Candidate], left_out: dict[str, str] | None = None
+) -> Iterator[list[Subject]]:
+    """Starts workers side by side, and leaves none behind.
+
+    Given `left_out`, it notes there a backend whose device turns out to be missing.
+    """
+    with ExitStack() as stack:
+        starts = []
+        for candidate in candidates:
+            subject = stack.enter_context(closing(candidate.subject()))
+            starts.append((subject, subject.later(subject.worker.start)))  # type: ignore[union-attr]
         subjects = []
-        for subject, start in self._starts:
+        for subject, start in starts:
             try:
                 start.result()
                 subjects.append(subject)
@@ -82,14 +143,4 @@ class Starting:
                 if left_out is None:
                     raise Unavailable(f"{subject.name} is missing: {reason}") from None
                 left_out[subject.name] = str(reason)
-        return subjects
-
-
-@contextmanager
-def starting(backends: Sequence[Backend], *arguments: Any, **options: Any) -> Iterator[Starting]:
-    """Starts a `Worker` for each backend, and leaves none behind."""
-    with ExitStack() as stack:
-        subjects = [Subject(Worker(backend, *arguments, **options)) for backend in backends]
-        for subject in subjects:
-            stack.callback(subject.close)
-        yield Starting(subjects)
+        yield subjects

@@ -1,14 +1,15 @@
 """A case: one op, its parameters, and the recipe for its tensors."""
 
 import hashlib
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from opgauge.dtypes import FORMATS, Array, Format, Shape, is_labels, shape_text
+from opgauge.dtypes import FORMATS, Array, Format, Shape, is_labels, shape_text, shortened
 from opgauge.inputs.draw import Draw
 from opgauge.ops.op import Op
 from opgauge.specs.model import CaseSpec, Source
@@ -54,9 +55,48 @@ class Case:
                     arrays[name] = self.op.companions[name][source](draw, arrays)
         return as_tensors(self.op, arrays)
 
+    @property
+    def input_shape(self) -> Shape | None:
+        """Known without making the input, where that is generated."""
+        source = self.sources.get("input")
+        if isinstance(source, Source):
+            return tuple(source.shape or ()) if source.is_generated else None
+        return self.shape
+
+    def leading_block(self, limit: int) -> "Case":
+        """The same case with a generated input cut to at most `limit` elements, rows first."""
+        full = self.input_shape
+        if not full or math.prod(full) <= limit:
+            return self
+        block = shortened(full, limit, range(len(full)))
+        sources = dict(self.sources)
+        for name, source in self.sources.items():
+            if isinstance(source, Source) and source.is_generated and source.shape:
+                axes = self.op.axes(name, len(source.shape), full)
+                shape = [min(n, block[a]) for n, a in zip(source.shape, axes, strict=False)]
+                sources[name] = source.model_copy(update={"shape": shape})
+            elif isinstance(source, Source) and name == "target":
+                return self  # written out, so it cannot be cut to match
+        return replace(self, shape=self.shape and block, sources=sources)
+
+    def self_contained(self) -> "Case":
+        """With its .npy files read in, for a machine that does not have them."""
+        read = {
+            name: Source.model_construct(
+                values=materialise(source, self.rng(0, name), self.file.parent)
+            )
+            for name, source in self.sources.items()
+            if isinstance(source, Source) and source.file
+        }
+        return replace(self, sources={**self.sources, **read})
+
     def tensors(self, seed: int, format: Format) -> dict[str, Array]:
         arrays = self.unrounded(seed, format)
         return {name: a if is_labels(a) else format.round(a) for name, a in arrays.items()}
+
+
+Cases = Mapping[tuple[str, str], Case]
+"""By op and name."""
 
 
 def case_name(base: str, settings: Mapping[str, Any]) -> str:

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -18,14 +19,27 @@ from opgauge.ops.op import Op
 from opgauge.specs.case import Case, case_name
 from opgauge.specs.claims import broken_claims
 from opgauge.specs.document import Document, Place, Problems, explain
-from opgauge.specs.model import MAX_CASES, CaseSpec, Lengths, Source, SpecFile
+from opgauge.specs.model import (
+    MAX_CASES,
+    MAX_ELEMENTS,
+    MAX_TIMED_ELEMENTS,
+    CaseSpec,
+    Lengths,
+    Source,
+    SpecFile,
+    checked_shape,
+    listed,
+)
 from opgauge.specs.parameters import checked_param, checked_params
 from opgauge.workers.layouts import LAYOUTS
 
 _LENGTHS = TypeAdapter(Lengths)
+_MOST_VERIFIED = 2**20
 
 
-def load_cases(paths: Iterable[str | PathLike[str]], seed: int = 0) -> list[Case]:
+def load_cases(
+    paths: Iterable[str | PathLike[str]], seed: int = 0, timed: bool = False
+) -> list[Case]:
     """The cases of a user's spec files and folders, with their shapes and claims verified."""
     files, problems = [], []
     for path in map(Path, paths):
@@ -33,7 +47,7 @@ def load_cases(paths: Iterable[str | PathLike[str]], seed: int = 0) -> list[Case
         if not found:
             problems.append(f"{path}: there is no .yaml or .yml file in this folder")
         files += found
-    return _load(list({file.resolve(): file for file in files}.values()), seed, problems)
+    return _load(list({file.resolve(): file for file in files}.values()), seed, problems, timed)
 
 
 def shipped_cases(ops: Sequence[str] = ()) -> list[Case]:
@@ -50,13 +64,15 @@ def _read_once(files: tuple[Path, ...]) -> list[Case]:
     return _load(list(files), None, [])
 
 
-def _load(files: list[Path], seed: int | None, problems: list[str]) -> list[Case]:
+def _load(
+    files: list[Path], seed: int | None, problems: list[str], timed: bool = False
+) -> list[Case]:
     shipped = {file.resolve() for file in plugins.shipped_files("ops")}
     cases: list[Case] = []
     names: dict[tuple[str, str], str] = {}
     for file in files:
         try:
-            reader = _Reader(Document(file), names, seed, shipped=file.resolve() in shipped)
+            reader = _Reader(Document(file), names, seed, file.resolve() in shipped, timed)
             cases += reader.cases()
             problems += sorted(reader.document.problems, key=_line_number)
         except Problems as error:
@@ -70,39 +86,40 @@ def _line_number(problem: str) -> int:
     return int(problem.split(": ")[0].rpartition(":")[2])
 
 
+@dataclass
 class _Reader:
-    """Reads one file. `names` holds where each case of the run was first seen."""
+    """Reads one file."""
 
-    def __init__(
-        self,
-        document: Document,
-        names: dict[tuple[str, str], str],
-        seed: int | None,
-        shipped: bool,
-    ) -> None:
-        self.document, self.names, self.seed, self.shipped = document, names, seed, shipped
+    document: Document
+    names: dict[tuple[str, str], str]
+    """Where each case of the run was first seen."""
+    seed: int | None
+    """None skips verifying the cases."""
+    shipped: bool
+    timed: bool
 
     def cases(self) -> Iterator[Case]:
         document = self.document
         document.validated(SpecFile, document.data)
         data = document.data if isinstance(document.data, dict) else {}
-        op = None
-        if isinstance(data.get("op"), str | int | float):
+        ops = []
+        for name in listed(data.get("op") or []):
             with self._reporting(["op"]):
-                op = plugins.find_op(data["op"])
-        entries = data.get("cases")
-        entries = entries if isinstance(entries, list) else []
-        specs = [document.validated(CaseSpec, entry, ("cases", i)) for i, entry in enumerate(entries)]
-        count = sum(math.prod(map(len, spec.grid.values())) for spec in specs if spec)
+                ops.append(plugins.find_op(name))
+        entries = data["cases"] if isinstance(data.get("cases"), list) else []
+        specs = [
+            document.validated(CaseSpec, entry, ("cases", i)) for i, entry in enumerate(entries)
+        ]
+        count = len(ops) * sum(math.prod(map(len, spec.grid.values())) for spec in specs if spec)
         if len(self.names) + count > MAX_CASES:
             document.report(["cases"], f"{count:,} cases pass the limit of {MAX_CASES:,} in a run")
-        elif op:
-            for position, (entry, spec) in enumerate(zip(entries, specs, strict=True)):
-                if spec:
-                    yield from self._expand(op, spec, ("cases", position))
-                elif isinstance(entry, dict):  # its arguments may hold more faults to report
-                    usable = {k: v for k in ("params", "inputs") if isinstance(v := entry.get(k), dict)}
-                    self._fixed_settings(op, CaseSpec.model_construct(**usable), ("cases", position))
+            return
+        for op, (position, spec) in itertools.product(ops, enumerate(specs)):
+            if spec:
+                yield from self._expand(op, spec, ("cases", position))
+            elif isinstance(entry := entries[position], dict):  # its arguments may hold more faults
+                usable = {k: v for k in ("params", "inputs") if isinstance(v := entry.get(k), dict)}
+                self._fixed_settings(op, CaseSpec.model_construct(**usable), ("cases", position))
 
     @contextmanager
     def _reporting(self, place: Place) -> Iterator[None]:
@@ -149,26 +166,31 @@ class _Reader:
         return settings
 
     def _setting(self, op: Op, key: str, value: Any, place: Place) -> Any:
+        limit = MAX_TIMED_ELEMENTS if self.timed else MAX_ELEMENTS
         with self._reporting(place):
             if key == "family":
                 return choose(f"{op.name} family", value, op.families)
             if key == "layout":
                 return choose("layout", value, LAYOUTS)
             if key == "shape":
-                return tuple(_LENGTHS.validate_python(value))
+                return tuple(checked_shape(_LENGTHS.validate_python(value), limit))
             if value is None and key in op.signature.parameters:
                 return None
             if key not in op.tensors:
                 return checked_param(op, key, value)
             if isinstance(value, str) and key in op.companions:
                 return choose(f"kind of {key}", value, op.companions[key])
-            return self.document.validated(Source, value, place)
+            source = self.document.validated(Source, value, place)
+            checked_shape((source and source.shape) or [], limit)
+            return source
         return None
 
     def _check_options(self, op: Op, spec: CaseSpec, place: Place) -> None:
         for quantity in spec.quantities or ():
             if quantity not in op.quantities:
-                self.document.report([*place, "quantities"], unknown("quantity", quantity, op.quantities))
+                self.document.report(
+                    [*place, "quantities"], unknown("quantity", quantity, op.quantities)
+                )
         for position, link in enumerate(spec.via):
             with self._reporting([*place, "via", position]):
                 if link.op:
@@ -208,10 +230,14 @@ class _Reader:
         if self.seed is None:
             return
         expect = case.spec.expect
-        tensors = case.unrounded(self.seed, FORMATS["float64"])
+        sample = case.leading_block(_MOST_VERIFIED) if self.timed else case
+        if self.timed:
+            for source in sample.sources.values():
+                checked_shape(getattr(source, "shape", None) or [])
+        tensors = sample.unrounded(self.seed, FORMATS["float64"])
         if not (expect and expect.undefined):
             case.op.require_fit(tensors, case.params)
-        if expect or case.spec.printed:
+        if (expect or case.spec.printed) and not self.timed:
             for section, complaint in broken_claims(case, self.seed):
                 self.document.report([*place, section], f"{case.name}: {section}: {complaint}")
 

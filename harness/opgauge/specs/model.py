@@ -1,6 +1,7 @@
 """The keys of a spec file. The docstrings appear in the JSON Schema."""
 
 import math
+import unicodedata
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -17,6 +18,8 @@ from opgauge.dtypes import FORMATS, Array, dtype_name
 from opgauge.specs.document import Strict
 
 MAX_ELEMENTS = 2**24
+MAX_TIMED_ELEMENTS = 2**48
+"""`bench` tiles a small input in the worker, and reports a size that does not fit in memory."""
 MAX_RANK = 8
 MAX_CASES = 100_000
 """In one run, with every grid written out."""
@@ -48,16 +51,22 @@ def numbers(value: Any) -> Array:
     return np.array(flat).reshape(shape)
 
 
-def checked_shape(shape: list[int]) -> list[int]:
+def checked_shape(shape: list[int], limit: int = MAX_ELEMENTS) -> list[int]:
     if len(shape) > MAX_RANK:
         raise ValueError(f"more axes than the limit of {MAX_RANK}")
-    if math.prod(max(1, length) for length in shape) > MAX_ELEMENTS:
-        raise ValueError(f"{shape} has more elements than the limit of {MAX_ELEMENTS:,}")
+    if math.prod(max(1, length) for length in shape) > limit:
+        raise ValueError(f"{shape} has more elements than the limit of {limit:,}")
     return shape
 
 
 def listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
+
+
+def _one_line(name: str) -> str:
+    if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in name):
+        raise ValueError("should be one line, with no control characters")
+    return name
 
 
 def _one_or_many(item: dict[str, Any]) -> WithJsonSchema:
@@ -68,7 +77,9 @@ Numbers = Annotated[
     Any, PlainValidator(numbers), WithJsonSchema({"type": ["number", "string", "array"]})
 ]
 Lengths = Annotated[
-    list[Annotated[int, Field(ge=0)]], BeforeValidator(listed), AfterValidator(checked_shape)
+    list[Annotated[int, Field(ge=0)]],
+    BeforeValidator(listed),
+    AfterValidator(lambda shape: checked_shape(shape, MAX_TIMED_ELEMENTS)),
 ]
 Names = Annotated[
     list[str], BeforeValidator(listed), Field(min_length=1), _one_or_many({"type": "string"})
@@ -81,6 +92,9 @@ Dtypes = Annotated[
 ]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Tolerance = Annotated[Finite, Field(ge=0)]
+
+
+_GENERATED = ("fill", "tile", "linspace", "normal", "uniform", "labels")
 
 
 class Source(Strict):
@@ -113,14 +127,17 @@ class Source(Strict):
     def _bare_numbers(cls, data: Any) -> Any:
         return data if isinstance(data, dict) else {"values": data}
 
+    @property
+    def is_generated(self) -> bool:
+        return any(getattr(self, kind) is not None for kind in _GENERATED)
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        generated = ("fill", "tile", "linspace", "normal", "uniform", "labels")
-        kinds = ("values", *generated, "file", "op")
+        kinds = ("values", *_GENERATED, "file", "op")
         given = [kind for kind in kinds if getattr(self, kind) is not None]
         if len(given) != 1:
             raise ValueError(f"give exactly one of {', '.join(kinds)}")
-        if given[0] in generated and self.shape is None:
+        if self.is_generated and self.shape is None:
             raise ValueError(f"{given[0]} needs a shape")
         if (self.op is None) != (self.of is None) or (self.params and self.op is None):
             raise ValueError("op, of and params go together")
@@ -190,7 +207,7 @@ class Link(Strict):
 
 
 class CaseSpec(Strict):
-    name: Annotated[str, Field(min_length=1, max_length=500)]
+    name: Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_one_line)]
     note: str = ""
     report: str = ""
     """The public bug report that the case comes from."""
@@ -221,7 +238,8 @@ class CaseSpec(Strict):
 
 
 class SpecFile(Strict):
-    op: str
+    op: Names
+    """The op, or several that share these cases."""
     cases: Annotated[list[Any], Field(min_length=1)]
     anchors: Any = None
     """Not read: a place to define YAML anchors."""

@@ -18,7 +18,9 @@ def materialise(source: Source, rng: np.random.Generator, folder: Path) -> Array
         try:
             return np.broadcast_to(source.fill, shape)
         except ValueError:
-            raise UsageError(f"mismatched shapes: fill does not broadcast to {source.shape}") from None
+            raise UsageError(
+                f"mismatched shapes: fill does not broadcast to {source.shape}"
+            ) from None
     if source.tile is not None:
         if source.tile.size == 0:
             raise UsageError("tile has no numbers to repeat")

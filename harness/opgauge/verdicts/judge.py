@@ -56,8 +56,9 @@ def judge(
         return Judgement("unsupported", outcome.unsupported)
     if trial.undefined:
         return _undefined(trial, outcome)
-    truths = trial.truths()
-    assert truths
+    truths = trial.truths(conventions[0])
+    if not truths:
+        return Judgement("unsupported", f"the convention {conventions[0]} has no answer here")
     shape = truths["value"][0].shape
     if misshapen := [value.shape for value in outcome.values if value.shape != shape]:
         return _malformed(_shape_cause(misshapen[0], shape))
@@ -77,7 +78,7 @@ def judge(
 
     judgements = []
     with np.errstate(all="ignore"):
-        for convention in conventions:
+        for convention in filter(trial.truths, conventions):
             each = [_compare(trial, quantity, i, a, convention) for i, a in enumerate(arrays)]
             judgements.append(max(each, key=lambda judgement: judgement.severity))
             if judgements[-1].verdict != "wrong":
@@ -85,28 +86,30 @@ def judge(
     return min(judgements, key=lambda judgement: judgement.failed)
 
 
+def measured(
+    trial: Trial, quantity: str, upstream: int, got: Array, convention: str | None = None
+) -> tuple[Truth, Array, Array, Array | bool]:
+    """The truth, each element's error and share of its budget, and where a flushed input explains it."""
+    truth = (trial.truths(convention) or {})[quantity][upstream]
+    errors = truth.errors(got)
+    used = errors / truth.budget
+    if used.max() <= 1 or not (others := trial.truths(convention, flushed=True)):
+        return truth, errors, used, False
+    other = others[quantity][upstream]
+    other_used = other.errors(got) / other.budget
+    flushed = ~(used <= 1) & (other_used < used)
+    return truth, errors, np.where(flushed, other_used, used), flushed
+
+
 def _compare(
     trial: Trial, quantity: str, position: int, array: Array, convention: str | None
 ) -> Judgement:
-    upstream = 0 if quantity == "value" else position
-    truths = trial.truths(convention)
-    assert truths
-    truth, got = truths[quantity][upstream], array.astype(np.float64).ravel()
+    upstream, got = 0 if quantity == "value" else position, array.astype(np.float64).ravel()
     if got.size == 0:
         return Judgement("accurate", budget_used=0, ulps=0, inaccuracy=0)
-    errors = truth.errors(got)
-    used = errors / truth.budget
-    worst = int(used.argmax())
+    truth, errors, used, flushed = measured(trial, quantity, upstream, got, convention)
     inexact = errors / truth.accurate
-    flushed = False
-    if not used[worst] <= 1 and (others := trial.truths(convention, flushed=True)):
-        other = others[quantity][upstream]
-        other_used = other.errors(got) / other.budget
-        flushed = ~(used <= 1) & (other_used < used)
-        used = np.where(flushed, other_used, used)
-        worst = int(used.argmax())
-
-    budget_used, failed, inaccuracy, cause = float(used[worst]), 0, 0.0, ""
+    budget_used, failed, inaccuracy, cause = float(used.max()), 0, 0.0, ""
     if not budget_used <= 1:
         verdict, wrong = "wrong", np.flatnonzero(~(used <= 1))
         failed, inaccuracy = wrong.size, math.inf

@@ -39,7 +39,9 @@ def _joined(pattern: str, symptom: str) -> str:
     # Memory read in the wrong order, or a sum that stalls, mimics symptoms at random.
     mimics = pattern.startswith(("only when strided", "16-bit accumulation"))
     is_hard = symptom.startswith(("raises", "crashes", "hangs", "wrong shape", "overflow"))
-    return pattern if symptom == UNEXPLAINED or (mimics and not is_hard) else f"{pattern}: {symptom}"
+    return (
+        pattern if symptom == UNEXPLAINED or (mimics and not is_hard) else f"{pattern}: {symptom}"
+    )
 
 
 def _with_sizes(rows: pd.DataFrame) -> pd.DataFrame:

@@ -44,8 +44,10 @@ def _not_finite(evidence: Evidence) -> str | None:
     if np.isnan(expected):
         return "a NaN input does not give NaN"
     if np.isinf(got):
-        return "overflow: an infinity where the exact answer is finite" if np.isfinite(expected) else (
-            "an infinity of the wrong sign"
+        return (
+            "overflow: an infinity where the exact answer is finite"
+            if np.isfinite(expected)
+            else ("an infinity of the wrong sign")
         )
     if not np.isnan(got):
         too_large = abs(expected) > evidence.truth.format.max

@@ -63,6 +63,9 @@ class Trial:
                 self._truths[key] = None
         return self._truths[key]
 
+    def forget_truths(self) -> None:
+        self._truths.clear()
+
     def call(self, named: Collection[str] | None = None) -> Call:
         """The call for a backend's op, or for a user's function that has the `named` parameters."""
         links = self.case.spec.via

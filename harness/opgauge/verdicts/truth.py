@@ -70,7 +70,9 @@ def budgeted(exact: Exact, format: Format, *, gradient: bool = False) -> Truth:
 
     roundings, accurate_roundings = (4, 1) if format.is_half else (16, 4)
     scale = np.minimum(exact.scale, _LARGEST)
-    conditioning = np.fmin(roundings * format.accumulator.eps * exact.cond, scale * _MOST_CONDITIONING)
+    conditioning = np.fmin(
+        roundings * format.accumulator.eps * exact.cond, scale * _MOST_CONDITIONING
+    )
     budget = roundings * format.eps * scale + conditioning + exact.drift
     if exact.ceiling is not None:
         budget = np.minimum(budget, exact.ceiling)

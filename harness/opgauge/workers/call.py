@@ -29,6 +29,8 @@ class Call:
     layout: str = "contiguous"
     differentiate: tuple[str, ...] = ()
     upstreams: tuple[Array, ...] = ()
+    source: str = ""
+    """A program that defines `call(*tensors)`, to be run in place of the steps."""
     native: bool = False
     """Run the framework's own op, even where a user's function is on trial."""
 

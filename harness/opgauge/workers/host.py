@@ -40,8 +40,10 @@ class Profile:
     device: str
     differentiates: bool
     composed: Mapping[str, tuple[str, ...]]
-    parameters: tuple[Parameter, ...]
-    """Of the user's function; none if it has no useful signature."""
+    ports: tuple[str, ...]
+    """The ops for which it knows the framework's usual call."""
+    parameters: tuple[Parameter, ...] | None
+    """Of the user's function, if there is one; empty if it has no useful signature."""
     fingerprint: str
     """Of the file that defines the user's function."""
 
@@ -62,6 +64,8 @@ class Host:
         self.adapter: Adapter = adapter(backend.device, backend.mode)
         self._programs: dict[Any, Function] = {}
         self._compiled: set[Any] = set()
+        self.held: dict[str, Any] = {}
+        """What one request leaves for the next, such as a benchmark's tensors."""
 
     def profile(self) -> Profile:
         adapter = self.adapter
@@ -70,7 +74,8 @@ class Host:
             adapter.device_name(),
             adapter.differentiates,
             dict(adapter.composed),
-            _parameters(self.function) if self.function is not None else (),
+            tuple(adapter.usual.calls),
+            _parameters(self.function) if self.function is not None else None,
             _fingerprint(self.function) if self.function is not None else "",
         )
 
@@ -89,15 +94,18 @@ class Host:
         """The call's function of its tensors, as this backend's mode runs it."""
         names = tuple(call.tensors)
         positions = tuple(map(names.index, call.differentiate)) if backward else ()
-        key = (call.steps, names, positions, call.native)
-        if self.adapter.compiles:
-            self._compiled.add((key, call.dtype, call.tensors["input"].shape))
-            if len(self._compiled) > _MOST_PROGRAMS:
-                self._compiled.clear()
-                self._programs.clear()
-                self.adapter.forget()
+        key = (call.steps, call.source, names, positions, call.native)
+        self._compiled.add((key, call.dtype, call.tensors["input"].shape))
+        if len(self._compiled) > _MOST_PROGRAMS:
+            self._compiled.clear()
+            self._programs.clear()
+            self.adapter.forget()
         if key not in self._programs:
-            chain = self._chain(call.steps, names, call.native)
+            chain = (
+                _defined(call.source)
+                if call.source
+                else self._chain(call.steps, names, call.native)
+            )
             self._programs[key] = (
                 self.adapter.backward(chain, positions) if backward else self.adapter.forward(chain)
             )
@@ -172,6 +180,12 @@ class Host:
             return result
 
         return chain
+
+
+def _defined(source: str) -> Function:
+    namespace: dict[str, Any] = {}
+    exec(source, namespace)  # written by `port` from the backend's phrasebook, never by a spec
+    return namespace["call"]
 
 
 @contextmanager

@@ -139,7 +139,7 @@ cases:
     family: normal
     profile: spread
     grid:
-      shape: [[7], [1, 1], [1, 5], [9, 2], [4, 4], [2, 64], [3, 129], [2, 1024], [3, 5, 17], [2, 3, 5, 7]]
+      shape: [[7], [1, 1], [1, 5], [9, 2], [2, 64], [3, 129], [2, 1024], [3, 5, 17], [4, 4, 4], [2, 3, 5, 7]]
       reduction: [none, mean]
   - name: spatial
     family: normal

@@ -1,0 +1,176 @@
+"""Keras's own losses and activations. What it lacks is composed as for TensorFlow, on which it runs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+
+from opgauge_backends.tensorflow.ops import (
+    classes_last,
+    kept_labels,
+    nll_loss,
+    prelu,
+    reduce,
+    scaled_softplus,
+    smooth_l1_loss,
+    times,
+    weighted,
+    widen,
+)
+
+Tensor = Any
+
+
+def each_element(
+    loss: Any, x: Tensor, target: Tensor, reduction: str, weight: Tensor = None, **options: Any
+) -> Tensor:
+    """Keras averages the last axis first, and computes in float32 unless it is told the dtype."""
+    if weight is not None:
+        weight = keras.ops.broadcast_to(weight, x.shape)
+    function = loss(reduction=reduction, dtype=x.dtype.name, **options)
+    return function(target[..., None], x[..., None], sample_weight=weight)
+
+
+def weighted_mean(reduction: str, weight: Tensor) -> str:
+    return "mean_with_sample_weight" if reduction == "mean" and weight is not None else reduction
+
+
+def l1_loss(x: Tensor, target: Tensor, reduction: str, weight: Tensor = None) -> Tensor:
+    loss = keras.losses.MeanAbsoluteError
+    return each_element(loss, x, target, weighted_mean(reduction, weight), weight)
+
+
+def mse_loss(x: Tensor, target: Tensor, reduction: str, weight: Tensor = None) -> Tensor:
+    loss = keras.losses.MeanSquaredError
+    return each_element(loss, x, target, weighted_mean(reduction, weight), weight)
+
+
+def huber_loss(
+    x: Tensor, target: Tensor, reduction: str, delta: float, weight: Tensor = None
+) -> Tensor:
+    return each_element(keras.losses.Huber, x, target, reduction, weight, delta=delta)
+
+
+def binary_cross_entropy(
+    x: Tensor, target: Tensor, reduction: str, weight: Tensor = None
+) -> Tensor:
+    return each_element(keras.losses.BinaryCrossentropy, x, target, reduction, weight)
+
+
+def binary_cross_entropy_with_logits(
+    x: Tensor, target: Tensor, reduction: str, weight: Tensor = None, pos_weight: Tensor = None
+) -> Tensor:
+    if pos_weight is None:
+        loss = keras.losses.BinaryCrossentropy
+        return each_element(loss, x, target, reduction, weight, from_logits=True)
+    logits, t = widen(x), widen(target)
+    losses = times(weighted(t, pos_weight), keras.activations.softplus(-logits))
+    losses += times(1 - t, keras.activations.softplus(logits))
+    return keras.ops.cast(reduce(weighted(losses, weight), reduction), x.dtype)
+
+
+def cross_entropy(
+    x: Tensor,
+    target: Tensor,
+    reduction: str,
+    label_smoothing: float,
+    weight: Tensor = None,
+    ignore_index: int | None = None,
+) -> Tensor:
+    logits, dense = classes_last(x), target.shape == x.shape
+    options = {"from_logits": True, "dtype": x.dtype.name}
+    if dense and weight is None:
+        loss = keras.losses.CategoricalCrossentropy
+        function = loss(label_smoothing=label_smoothing, reduction=reduction, **options)
+        return function(classes_last(target), logits)
+    classes, shares = logits.shape[-1], None
+    if dense:
+        mass, kept = classes_last(widen(target)), keras.ops.ones_like(logits, "bool")
+    else:
+        kept = kept_labels(target, ignore_index)
+        labels = keras.ops.where(kept, target, 0)
+        if weight is not None:
+            shares = keras.ops.take(weight, labels)
+        if not label_smoothing and len(x.shape) > 1:
+            loss = keras.losses.SparseCategoricalCrossentropy
+            reduction = weighted_mean(reduction, weight)
+            function = loss(ignore_class=ignore_index, reduction=reduction, **options)
+            return function(target, logits, sample_weight=shares)
+        shares = weighted(keras.ops.cast(kept, widen(x).dtype), shares)
+        mass, kept = keras.ops.one_hot(labels, classes, dtype=shares.dtype.name), kept[..., None]
+    mass = weighted((1 - label_smoothing) * mass + label_smoothing / classes, weight)
+    log_p = keras.activations.log_softmax(keras.ops.where(kept, widen(logits), 0))
+    losses = keras.ops.sum(times(keras.ops.where(kept, mass, 0), -log_p), -1)
+    return keras.ops.cast(reduce(losses, reduction, shares), x.dtype)
+
+
+def kl_div(x: Tensor, target: Tensor, reduction: str, log_target: bool) -> Tensor:
+    """Keras takes probabilities on both sides."""
+    q, p = keras.ops.exp(x), keras.ops.exp(target) if log_target else target
+    if reduction == "batchmean":
+        rows = ([*x.shape, 1][0], -1)
+        function = keras.losses.KLDivergence(dtype=x.dtype.name)
+        return function(keras.ops.reshape(p, rows), keras.ops.reshape(q, rows))
+    return each_element(keras.losses.KLDivergence, q, p, reduction)
+
+
+def sigmoid(x: Tensor) -> Tensor:
+    return keras.activations.sigmoid(x)
+
+
+def tanh(x: Tensor) -> Tensor:
+    return keras.activations.tanh(x)
+
+
+def relu(x: Tensor) -> Tensor:
+    return keras.activations.relu(x)
+
+
+def leaky_relu(x: Tensor, negative_slope: float) -> Tensor:
+    return keras.activations.leaky_relu(x, negative_slope)
+
+
+def softplus(x: Tensor, beta: float, threshold: float) -> Tensor:
+    return keras.activations.softplus(x) if beta == 1 else scaled_softplus(x, beta)
+
+
+def logsigmoid(x: Tensor) -> Tensor:
+    return keras.activations.log_sigmoid(x)
+
+
+def elu(x: Tensor, alpha: float) -> Tensor:
+    return keras.activations.elu(x, alpha)
+
+
+def silu(x: Tensor) -> Tensor:
+    return keras.activations.silu(x)
+
+
+def mish(x: Tensor) -> Tensor:
+    return keras.activations.mish(x)
+
+
+def gelu(x: Tensor, approximate: str) -> Tensor:
+    return keras.activations.gelu(x, approximate=approximate == "tanh")
+
+
+def softmax(x: Tensor, dim: int) -> Tensor:
+    return keras.activations.softmax(x, axis=dim)
+
+
+def log_softmax(x: Tensor, dim: int) -> Tensor:
+    return keras.activations.log_softmax(x, axis=dim)
+
+
+_ALWAYS = ("input",)
+_TABLE: dict[Callable[..., Any], tuple[str, ...]] = {
+    **dict.fromkeys((l1_loss, mse_loss, huber_loss, binary_cross_entropy, kl_div), ()),
+    **dict.fromkeys((sigmoid, tanh, relu, leaky_relu, softmax, log_softmax), ()),
+    **dict.fromkeys((logsigmoid, elu, silu, mish, gelu), ()),
+    **dict.fromkeys((smooth_l1_loss, nll_loss, prelu), _ALWAYS),
+    binary_cross_entropy_with_logits: ("pos_weight",),
+    cross_entropy: ("label_smoothing",),
+    softplus: ("beta",),
+}
+OPS = {op.__name__: op for op in _TABLE}
+COMPOSED = {op.__name__: lacking for op, lacking in _TABLE.items()}

@@ -1,0 +1,60 @@
+"""The calls that Keras's users would write."""
+
+from opgauge.porting.usual import Phrasebook, Usual
+
+
+def _loss(name: str, *quirks: str, fixed: str = "", **keywords: str) -> Usual:
+    call = f"keras.losses.{name}({fixed}{{}})(target, input)"
+    return Usual(call, {"reduction": "reduction", **keywords}, quirks=quirks)
+
+
+_PLAIN = {"sigmoid": "sigmoid", "tanh": "tanh", "relu": "relu", "logsigmoid": "log_sigmoid"}
+_PLAIN |= {"softplus": "softplus", "silu": "silu", "mish": "mish"}
+_SPARSE = "keras.losses.SparseCategoricalCrossentropy(from_logits=True{})(target, %s)"
+
+USUAL = Phrasebook(
+    "import keras",
+    {
+        "l1_loss": _loss("MeanAbsoluteError", "last-axis-mean"),
+        "mse_loss": _loss("MeanSquaredError", "last-axis-mean"),
+        "smooth_l1_loss": _loss("Huber", "huber", "last-axis-mean", beta="delta"),
+        "huber_loss": _loss("Huber", "last-axis-mean", delta="delta"),
+        "binary_cross_entropy": _loss("BinaryCrossentropy", "clipped", "last-axis-mean"),
+        "binary_cross_entropy_with_logits": _loss(
+            "BinaryCrossentropy", "last-axis-mean", fixed="from_logits=True"
+        ),
+        "cross_entropy": Usual(
+            _SPARSE % "input{weight}",
+            {
+                "reduction": "reduction",
+                "ignore_index": "ignore_class",
+                "weight": lambda _: "sample_weight=keras.ops.take(weight, target)",
+            },
+            quirks=("classes-last", "batch-mean"),
+            mended=_SPARSE % "keras.ops.moveaxis(input, 1, -1){weight}",
+        ),
+        "kl_div": Usual(
+            "keras.losses.KLDivergence({})(target, keras.ops.exp(input))",
+            {"reduction": "reduction"},
+            quirks=("clipped-logs", "row-sums"),
+        ),
+        **{op: Usual(f"keras.activations.{name}(input)") for op, name in _PLAIN.items()},
+        "leaky_relu": Usual(
+            "keras.activations.leaky_relu(input{})",
+            {"negative_slope": "negative_slope"},
+            defaults={"negative_slope": 0.2},
+        ),
+        "elu": Usual("keras.activations.elu(input{})", {"alpha": "alpha"}),
+        "gelu": Usual(
+            "keras.activations.gelu(input{})",
+            {"approximate": lambda form: f"approximate={form == 'tanh'}"},
+        ),
+        "softmax": Usual("keras.activations.softmax(input{})", {"dim": "axis"}),
+        "log_softmax": Usual("keras.activations.log_softmax(input{})", {"dim": "axis"}),
+    },
+    {
+        name: f"keras.ops.{name}"
+        for name in ("mean", "sum", "clip", "moveaxis", "log", "log1p", "exp")
+    }
+    | {"stop": "keras.ops.stop_gradient"},
+)

@@ -1,0 +1,170 @@
+"""The commands that run frameworks."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import opgauge
+from opgauge.cli import options as o
+from opgauge.errors import BackendError
+
+
+def _measure(function: Callable[..., Any], *arguments: Any, out: Path, **options: Any) -> None:
+    from opgauge.cli import terminal
+
+    try:
+        with terminal.progress() as progress:
+            results = function(*arguments, out=out, progress=progress, **options)
+    except KeyboardInterrupt:
+        raise BackendError(f"Interrupted. Add --resume to go on in {out}.") from None
+    terminal.show(results, out)
+    raise typer.Exit(results.exit_status)
+
+
+def run(
+    specs: o.Specs = None,
+    ops: o.Ops = None,
+    backends: o.Backends = None,
+    dtypes: o.Dtypes = None,
+    cases: o.Cases = None,
+    out: o.Out = o.DEFAULT_OUT,
+    baseline: o.Baseline = None,
+    strict: o.Strict = False,
+    profile: o.Profile = "default",
+    seed: o.Seed = 0,
+    timeout: o.Timeout = 120,
+    resume: o.Resume = False,
+    shard: o.Shard = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Judge the frameworks against the exact answer."""
+    _measure(opgauge.run, **dict(locals()))
+
+
+def check(
+    function: Annotated[str, Argument(help="MODULE:FUNCTION, or path/to/file.py:FUNCTION.")],
+    op: Annotated[str, Option(help="The op that it implements.")],
+    framework: o.Framework = "torch",
+    device: Annotated[str | None, Option(help="cpu or cuda.")] = None,
+    dtypes: o.Dtypes = None,
+    params: o.Params = None,
+    ranks: Annotated[list[int] | None, Option("--rank", help="Only inputs of this rank.")] = None,
+    shapes: Annotated[o.Many, Option("--shape", help="Only this shape, such as 8x1024.")] = None,
+    max_size: Annotated[int | None, Option(help="The most elements in an input.")] = None,
+    layouts: Annotated[
+        o.Many, Option("--layout", help="Only this layout, such as contiguous.")
+    ] = None,
+    in_place: Annotated[bool, Option(help="It may overwrite its first argument.")] = False,
+    gradients: Annotated[bool, Option(help="Judge its gradients too.")] = True,
+    probability_targets: Annotated[bool, Option(help="Its targets are not class indices.")] = False,
+    convention: Annotated[str | None, Option(help="A named departure that is intended.")] = None,
+    cases: o.Cases = None,
+    out: o.Out = o.DEFAULT_OUT,
+    baseline: o.Baseline = None,
+    strict: o.Strict = False,
+    seed: o.Seed = 0,
+    timeout: o.Timeout = 120,
+    resume: o.Resume = False,
+) -> None:
+    """Judge your own function."""
+    given = dict(locals())
+    from opgauge.dtypes import parse_shape
+
+    parsed = {"params": o.parsed_params(params), "shapes": [parse_shape(s) for s in shapes or ()]}
+    _measure(opgauge.check, **given | parsed)
+
+
+def bench(
+    specs: o.Specs = None,
+    ops: o.Ops = None,
+    backends: o.Backends = None,
+    dtypes: o.Dtypes = None,
+    cases: o.Cases = None,
+    functions: Annotated[
+        o.Many, Option("--function", help="MODULE:FUNCTION, to time as well.")
+    ] = None,
+    framework: o.Framework = "torch",
+    against: Annotated[
+        str | None, Option(help="Fail if slower than this backend or function.")
+    ] = None,
+    threshold: Annotated[str, Option(help="The slowdown that matters.")] = "5%",
+    strict: Annotated[bool, Option(help="Fail on an inconclusive comparison too.")] = False,
+    threads: Annotated[int, Option(min=1, help="CPU threads for each backend.")] = 1,
+    profile: Annotated[str, Option(help="default, or full to add sizes for a GPU.")] = "default",
+    out: o.Out = o.DEFAULT_OUT,
+    seed: o.Seed = 0,
+    timeout: o.Timeout = 600,
+    resume: o.Resume = False,
+) -> None:
+    """Time the ops, or gate on a live comparison."""
+    _measure(opgauge.bench, **dict(locals()) | {"threshold": o.parsed_threshold(threshold)})
+
+
+def sweep(
+    function: Annotated[
+        str | None, Argument(help="MODULE:FUNCTION, in place of the backends' op.")
+    ] = None,
+    ops: o.Ops = None,
+    backends: o.Backends = None,
+    dtypes: o.Dtypes = None,
+    quantities: Annotated[o.Many, Option("--quantity", help="value (the default) or grad.")] = None,
+    framework: o.Framework = "torch",
+    jobs: Annotated[
+        int | None, Option(min=1, help="Workers at once; one a core if not given.")
+    ] = None,
+    out: o.Out = o.DEFAULT_OUT,
+    strict: o.Strict = False,
+    timeout: o.Timeout = 120,
+    resume: o.Resume = False,
+    shard: o.Shard = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Try every float16, bfloat16 and float32 input of an elementwise op."""
+    _measure(opgauge.sweep, **dict(locals()))
+
+
+def port(
+    op: Annotated[str, Argument(help="The op to port.")],
+    source: Annotated[str, Option("--from", help="torch, jax, tensorflow or keras.")],
+    target: Annotated[str, Option("--to", help="Likewise.")],
+    params: o.Params = None,
+) -> None:
+    """Say how an op differs between two frameworks, and give the call that matches."""
+    from opgauge.cli.porting import port_text
+
+    ported = opgauge.port(op, source, target, o.parsed_params(params))
+    print(port_text(ported))
+    raise typer.Exit(0 if ported.matching else 1)
+
+
+def repro(
+    folder: o.Folder = o.DEFAULT_OUT,
+    finding: Annotated[
+        str | None, Argument(help="A finding's id; the most serious if none.")
+    ] = None,
+    ops: o.Ops = None,
+    backends: o.Backends = None,
+    dtypes: o.Dtypes = None,
+    cases: o.Cases = None,
+    quantity: Annotated[str | None, Option(help="value or grad:NAME.")] = None,
+    out: Annotated[Path | None, Option(help="The script's file; it is printed if none.")] = None,
+    timeout: o.Timeout = 120,
+) -> None:
+    """Shrink a finding to a stand-alone script that still fails."""
+    from opgauge.repro.api import chosen_row, reproduce
+    from opgauge.repro.script import SIGNATURE
+    from opgauge.results.files import write_own
+    from opgauge.runner.selection import Selection
+
+    results = opgauge.load(folder)
+    row = chosen_row(results, finding, Selection.of(ops, backends, dtypes, cases), quantity)
+    script = reproduce(results, row, timeout)
+    if out:
+        write_own(out, script, is_own=lambda text: SIGNATURE in text)
+    print(f"Wrote {out}" if out else script.rstrip())
+
+
+COMMANDS = (run, check, bench, sweep, port, repro)

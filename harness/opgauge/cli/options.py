@@ -1,0 +1,59 @@
+"""The options that several commands share."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from opgauge.errors import UsageError
+
+DEFAULT_OUT = Path("opgauge-results")
+Many = list[str] | None
+
+Specs = Annotated[
+    list[Path] | None,
+    Argument(help="Spec files or folders; the shipped ones if none.", show_default=False),
+]
+Ops = Annotated[Many, Option("--op", help="Only this op. Filters repeat.")]
+Backends = Annotated[Many, Option("--backend", help="FRAMEWORK[:DEVICE][:MODE][@PYTHON].")]
+Dtypes = Annotated[Many, Option("--dtype", help="float16, bfloat16, float32 or float64.")]
+Cases = Annotated[Many, Option("--case", help="A case's name; * stands for any text.")]
+Framework = Annotated[str, Option(help="The function's framework, or any backend's name.")]
+Params = Annotated[
+    Many, Option("--param", help="NAME=VALUE, such as reduction=sum or weight=[1,2].")
+]
+Out = Annotated[Path, Option(help="The folder for the results.")]
+Folder = Annotated[Path, Argument(help="A folder of results.")]
+Seed = Annotated[int, Option(min=0, help="Seeds the generated inputs.")]
+Profile = Annotated[str, Option(help="default, or full for every case in every dtype.")]
+Strict = Annotated[bool, Option(help="Fail on loose results too.")]
+Baseline = Annotated[Path | None, Option(help="Fail only on what is worse than this baseline.")]
+Resume = Annotated[bool, Option(help="Finish the run that was stopped in --out.")]
+Shard = Annotated[str | None, Option(help="I/N: do one of N parts, for `opgauge merge`.")]
+Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to run on.")]
+Timeout = Annotated[float, Option(min=0.01, max=1e6, help="Seconds after which one case has hung.")]
+
+
+def parsed_params(params: Many) -> dict[str, Any]:
+    parsed = {}
+    for param in params or ():
+        name, equals, text = param.partition("=")
+        if not equals:
+            raise UsageError(f"--param {param!r} should be NAME=VALUE")
+        try:
+            parsed[name.strip()] = json.loads(text)
+        except ValueError:
+            parsed[name.strip()] = text
+    return parsed
+
+
+def parsed_threshold(text: str) -> float:
+    """A share, from `0.05` or `5%`."""
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        raise UsageError(f"--threshold {text!r} should be like 0.05 or 5%") from None
+    if number >= 1 and not text.endswith("%"):
+        raise UsageError(f"--threshold {text} is ambiguous; write {text}% or {number * 100:g}%")
+    return number / 100 if text.endswith("%") else number

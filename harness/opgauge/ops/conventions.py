@@ -1,0 +1,56 @@
+"""Departures from the mathematics that several ops share. Each op lists those that apply to it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from opgauge.dtypes import Array
+from opgauge.ops.answer import Answer, Undefined
+from opgauge.ops.op import Convention, Definition
+from opgauge.ops.wide import like
+
+
+def scaled(answer: Answer, factor: Array) -> Answer:
+    return Answer(answer.value.times(factor), lambda upstream: answer.pullback(upstream * factor))
+
+
+def holding(description: str, **held: Any) -> Convention:
+    """The op with some parameters at fixed values, whatever is asked for."""
+    return Convention(description, lambda plain, **arguments: plain(**arguments | held))
+
+
+def times(description: str, factor: Callable[..., float]) -> Convention:
+    """The op times a number, which `factor` makes of the arguments."""
+
+    def define(plain: Definition, **arguments: Any) -> Answer:
+        return scaled(plain(**arguments), like(arguments["input"], factor(**arguments)))
+
+    return Convention(description, define)
+
+
+def reducing(description: str, reduction: str, divisor: Callable[..., Any]) -> Convention:
+    """Where `reduction` is asked for, the sum is divided by what `divisor` makes of the arguments."""
+
+    def define(plain: Definition, **arguments: Any) -> Answer:
+        if arguments["reduction"] != reduction:
+            return plain(**arguments)
+        if not arguments["input"].ndim:
+            raise Undefined("a scalar has no axes")
+        by = like(arguments["input"], 0) + divisor(**arguments)
+        return scaled(plain(**arguments | {"reduction": "sum"}), 1 / by)
+
+    return Convention(description, define)
+
+
+SUM_NOT_MEAN = {"sum-not-mean": reducing("sum, not mean", "mean", lambda **_: 1)}
+ELEMENTWISE_REDUCTIONS = {
+    **SUM_NOT_MEAN,
+    "mean-not-sum": reducing("mean, not sum", "sum", lambda input, **_: input.size),
+    "batch-mean": reducing(
+        "mean divides by the batch size, not the number of elements",
+        "mean",
+        lambda input, **_: len(input),
+    ),
+    "last-axis-mean": reducing(
+        "the last axis is averaged before the sum", "sum", lambda input, **_: input.shape[-1]
+    ),
+}

@@ -1,0 +1,66 @@
+"""Kullback-Leibler divergence, of log-probabilities from a target."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from opgauge.dtypes import Array
+from opgauge.inputs.distributions import DIVERGENCE_FAMILIES
+from opgauge.ops.answer import Answer, Exact, Kink, Undefined, elementwise_loss
+from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, scaled
+from opgauge.ops.op import Convention, Definition, op, require_shape
+from opgauge.ops.wide import EXP_GAIN, like, product, size
+
+_CLIP = 1e-7
+
+
+def _same_shape(input: Array, target: Array, **_: object) -> None:
+    require_shape("target", target, input.shape)
+
+
+def _reduced(input: Array, losses: Exact, slopes: Exact, reduction: Any) -> Answer:
+    if reduction != "batchmean":
+        return elementwise_loss(losses, slopes, reduction)
+    rows = len(input) if input.ndim else 1
+    if rows == 0:
+        raise Undefined("the mean of no rows")
+    return scaled(elementwise_loss(losses, slopes, "sum"), 1 / like(input, rows))
+
+
+def _losses(log_q: Array, p: Array, log_p: Array) -> Exact:
+    if np.any(p < 0):
+        raise Undefined("a target is negative")
+    logs = np.where(p == 0, 0, size(log_p) + size(log_q))
+    terms = size(p) * logs
+    gain = EXP_GAIN * (1 + np.minimum(size(log_p), 1e3) + np.where(np.isinf(log_q), 0, size(log_q)))
+    return Exact(product(p, log_p - log_q), size(p) + terms, terms=terms, gain=gain)
+
+
+def _clipped(plain: Definition, input: Array, target: Array, **params: Any) -> Answer:
+    floor = like(input, _CLIP)
+    p = np.minimum(np.maximum(np.exp(target) if params["log_target"] else target, floor), 1)
+    log_q = np.minimum(np.maximum(input, np.log(floor)), 0)
+    # Whether exp(x) is just inside the bounds depends on how the dtype rounds it.
+    edge = Kink((size(input - np.log(floor)) < 0.75) | (size(input) < 0.01), -size(p), 0.0)
+    slopes = Exact(np.where(log_q == input, -p, 0), size(p), kink=edge)
+    return _reduced(input, _losses(log_q, p, np.log(p)), slopes, params["reduction"])
+
+
+@op(
+    "t·(log t - x), where x is a log-probability",
+    DIVERGENCE_FAMILIES,
+    validate=_same_shape,
+    conventions={
+        **ELEMENTWISE_REDUCTIONS,
+        "clip=1e-7": Convention("probabilities are clipped at 1e-7", _clipped),
+    },
+)
+def kl_div(
+    input: Array,
+    target: Array,
+    *,
+    reduction: Literal["none", "mean", "sum", "batchmean"] = "mean",
+    log_target: bool = False,
+) -> Answer:
+    p, log_p = (np.exp(target), target) if log_target else (target, np.log(target))
+    return _reduced(input, _losses(input, p, log_p), Exact(-p, size(p), gain=EXP_GAIN), reduction)

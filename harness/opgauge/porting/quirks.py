@@ -1,0 +1,67 @@
+"""Departures from torch's meaning, as code that any framework can be made to follow."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Quirk:
+    """Statements around the plain op, with `{name}` for a primitive or a parameter."""
+
+    description: str
+    applies: Callable[[Mapping[str, Any]], Any] = lambda arguments: True
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    unreduced: bool = False
+    """`after` works on every loss, and the reduction follows it."""
+    replaces: bool = False
+    """`before` computes the unweighted losses itself."""
+
+
+QUIRKS = {
+    "classes-last": Quirk("class axis is last", before=("input = {moveaxis}(input, -1, 1)",)),
+    "channels-last": Quirk(
+        "channel axis is last",
+        before=("input = {moveaxis}(input, -1, 1)",),
+        after=("result = {moveaxis}(result, 1, -1)",),
+    ),
+    "clipped": Quirk(
+        "probabilities are clipped at 1e-7", before=("input = {clip}(input, 1e-7, 1 - 1e-7)",)
+    ),
+    "clipped-logs": Quirk(
+        "probabilities are clipped at 1e-7",
+        before=("input = {log}({clip}({exp}(input), 1e-7, 1))", "target = {clip}(target, 1e-7, 1)"),
+    ),
+    "log-floor": Quirk(
+        "logarithms are floored at -100 and the gradient's denominator at 1e-12",
+        before=(
+            "p = {stop}(input)",
+            "result = -target * {clip}({log}(p), -100, 0) - (1 - target) * {clip}({log1p}(-p), -100, 0)",
+            "result += (input - p) * (p - target) / {clip}(p * (1 - p), 1e-12, 1)",
+        ),
+        unreduced=True,
+        replaces=True,
+    ),
+    "huber": Quirk(
+        "this is Huber loss, which is beta times as large",
+        lambda arguments: arguments["beta"] != 1,
+        after=("result = result * {beta}",),
+    ),
+    "last-axis-mean": Quirk(
+        "the last axis is averaged before the reduction",
+        lambda arguments: arguments["reduction"] != "mean",
+        after=("result = {mean}(result, -1)",),
+        unreduced=True,
+    ),
+    "row-sums": Quirk(
+        "the last axis is summed first, so a mean divides by the rows and not by the elements",
+        after=("result = {sum}(result, -1)",),
+        unreduced=True,
+    ),
+    "batch-mean": Quirk(
+        "mean divides by the batch size, not the sum of the weights",
+        lambda arguments: "weight" in arguments and arguments["reduction"] == "mean",
+        unreduced=True,
+    ),
+}

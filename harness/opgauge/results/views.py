@@ -1,0 +1,152 @@
+"""The main tables as text, for the terminal and for Markdown."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from opgauge.dtypes import FORMATS
+from opgauge.results.findings import number
+from opgauge.results.results import Results
+from opgauge.results.tables import FAULTS
+
+STATUSES = ("error", "wrong", "fails", "known", "loose", "accurate", "undefined", "unsupported")
+"""A row's verdict as it bears on the run, from the most serious. `fails` is a loose row that does."""
+SHORT_DTYPES = dict(zip(FORMATS, ("f16", "bf16", "f32", "f64"), strict=True))
+
+
+@dataclass(frozen=True)
+class Grid:
+    headings: list[str]
+    rows: list[list[str]]
+
+
+def statuses(frame: pd.DataFrame) -> pd.Series:
+    is_fault = frame["verdict"].isin(FAULTS)
+    return frame["verdict"].mask(frame["known"], "known").mask(frame["fails"] & ~is_fault, "fails")
+
+
+def worst_statuses(frame: pd.DataFrame) -> dict[tuple[str, str, str], str]:
+    """By op, backend and dtype."""
+    ranks = statuses(frame).map({status: rank for rank, status in enumerate(STATUSES)})
+    worst = ranks.groupby([frame["op"], frame["backend"], frame["dtype"]], sort=False).min()
+    return {key: STATUSES[rank] for key, rank in worst.items()}
+
+
+def matrix(results: Results) -> Grid:
+    worst, frame = worst_statuses(results.frame), results.frame
+
+    def cell(op: str, backend: str) -> str:
+        by_dtype = {
+            short: worst[key]
+            for d, short in SHORT_DTYPES.items()
+            if (key := (op, backend, d)) in worst
+        }
+        status = min(by_dtype.values(), key=STATUSES.index, default="-")
+        if status not in STATUSES[:4]:
+            return status
+        dtypes = [short for short, own in by_dtype.items() if own == status]
+        return f"{status if status == 'known' else status.upper()} {'all' if len(dtypes) == len(FORMATS) else ','.join(dtypes)}"
+
+    backends = list(frame["backend"].unique())
+    return Grid(
+        ["op", *backends], [[op, *(cell(op, b) for b in backends)] for op in frame["op"].unique()]
+    )
+
+
+def duration(seconds: float) -> str:
+    unit, size = next(
+        ((u, s) for u, s in (("s", 1), ("ms", 1e-3)) if seconds >= 0.9995 * s), ("µs", 1e-6)
+    )
+    return f"{seconds / size:.3g} {unit}"
+
+
+def timing_cell(row: dict[str, Any]) -> str:
+    if row["status"] != "timed":
+        return "-" if row["status"] == "unsupported" else row["status"]
+    mark = f" ({row['verdict']})" if row["verdict"] in FAULTS else " *" * (row["rank"] == 1)
+    return duration(row["seconds"]) + mark
+
+
+def timings(results: Results) -> Grid:
+    frame, key = results.timings, ["op", "dtype", "shape", "pass"]
+    if frame.duplicated([*key, "backend"]).any():
+        key.insert(1, "case")
+    backends, cells = list(frame["backend"].unique()), dict[Any, dict[str, str]]()
+    for row in frame.to_dict("records"):
+        cells.setdefault(tuple(row[column] for column in key), {})[row["backend"]] = timing_cell(
+            row
+        )
+    return Grid(
+        [*key, *backends], [[*k, *(row.get(b, "-") for b in backends)] for k, row in cells.items()]
+    )
+
+
+def comparisons(results: Results) -> Grid:
+    key = ["op", "dtype", "shape", "pass", "backend", "against"]
+    rows = [
+        [
+            *(row[column] for column in key),
+            "-"
+            if math.isnan(row["ratio"])
+            else f"{row['ratio']:.3f} ({row['low']:.3f} to {row['high']:.3f})",
+            str(row["pairs"]),
+            row["outcome"],
+        ]
+        for row in results.table("comparisons").to_dict("records")
+    ]
+    return Grid([*key, "ratio of times", "pairs", "outcome"], rows)
+
+
+def sweeps(results: Results) -> Grid:
+    key = ["op", "backend", "dtype", "quantity"]
+    rows = [
+        [
+            *(row[column] for column in key),
+            f"{row['inputs']:,}",
+            f"{row['max_ulps']:.3g}",
+            number(row["worst_input"], row["dtype"]),
+            f"{row['max_ulps_normal']:.3g}",
+            f"{row['failed']:,}",
+            f"{row['monotonic_breaks']:,}",
+            row["verdict"] + " (known)" * row["known"],
+        ]
+        for row in results.sweeps.to_dict("records")
+    ]
+    return Grid(
+        [*key, "inputs", "max ulps", "at", "on normal results", "failed", "breaks", "verdict"], rows
+    )
+
+
+def sweep_text(row: dict[str, Any]) -> str:
+    """Why a sweep is at fault, and where."""
+    text = row["reason"] or row["cause"]
+    if row["failed"] and row["inputs"]:
+        x, expected, got = (number(row[k], row["dtype"]) for k in ("input", "expected", "got"))
+        ends = [
+            dict.fromkeys(number(end, row["dtype"]) for end in pair)
+            for pair in row["failing_ranges"]
+        ]
+        ranges = [" to ".join(pair) for pair in ends]
+        text = f"{text.removesuffix('.')}. At {x}: expected {expected}, got {got}. Fails within {', '.join(ranges[:4])}"
+        text += f" and {len(ranges) - 4} more ranges." if len(ranges) > 4 else "."
+    return text
+
+
+def notes(results: Results) -> list[str]:
+    """What the tables leave unsaid."""
+    lines = [
+        f"{row['op']} on {row['backend']}, {row['dtype']}, {row['quantity']}: {sweep_text(row)}"
+        for row in results.sweeps.query("fails").to_dict("records")
+    ]
+    if len(timed := results.timings):
+        threads = results.runs["bench"]["threads"]
+        lines.append(
+            f"Median call, on {threads} CPU thread{'s' * (threads > 1)}. * is the fastest that is not wrong, or ties with it."
+        )
+        unfit = timed[timed["status"] == "does not fit in memory"].drop_duplicates(["op", "shape"])
+        lines += [
+            f"{r.op}, {r.shape}, does not fit in memory: {r.cause}" for r in unfit.itertuples()
+        ]
+    return [*lines, ""] if lines else []

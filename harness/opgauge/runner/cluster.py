@@ -1,0 +1,127 @@
+"""Runs units of work on Dask distributed. Each Dask worker keeps its own backend processes."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from opgauge import __version__
+from opgauge.errors import BackendError, OpgaugeError, Unavailable, describe
+from opgauge.runner.session import Record
+from opgauge.runner.subjects import Candidate, Subject, started
+
+Task = tuple[Sequence[Candidate], Any]
+Function = Callable[[Sequence[Subject], Any], Iterable[tuple[str, Record]]]
+_CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
+_GPU = {"GPU": 1}
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._described: dict[str, Any] = {}
+
+    @classmethod
+    @contextmanager
+    def at(cls, address: str | None) -> Iterator["Cluster | None"]:
+        if address is None:
+            yield None
+            return
+        try:
+            from distributed import Client
+        except ModuleNotFoundError:
+            raise Unavailable("--scheduler needs Dask; run: pip install distributed") from None
+        try:
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise BackendError(
+                f"cannot reach a scheduler at {address}: {describe(error)}"
+            ) from None
+        with client:
+            try:
+                client.wait_for_workers(1, _WORKER_SECONDS)
+            except TimeoutError:
+                raise BackendError(f"the scheduler at {address} has no workers") from None
+            try:
+                yield cls(client)
+            finally:
+                client.run(_stop_all, client.id, on_error="ignore")
+
+    def describe(
+        self, candidates: Sequence[Candidate], left_out: dict[str, str] | None
+    ) -> dict[str, Any]:
+        """What each backend says of itself there. Given `left_out`, it notes a missing one."""
+        workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
+        has_gpu = any(worker["resources"].get("GPU") for worker in workers)
+        for candidate in candidates:
+            try:
+                if candidate.backend.device == "cuda" and not has_gpu:
+                    raise Unavailable("no Dask worker was started with --resources GPU=1")
+                self._described |= dict(self._result(self._submit(_describe, [candidate], None)))
+            except Unavailable as reason:
+                if left_out is None:
+                    raise
+                left_out[candidate.name] = str(reason)
+        return dict(self._described)
+
+    def run(self, function: Function, tasks: Sequence[Task]) -> Iterator[tuple[str, Record]]:
+        """Dask runs a task again if its worker is lost."""
+        from distributed import as_completed
+
+        for future in as_completed(
+            [self._submit(function, *task) for task in tasks], loop=self._client.loop
+        ):
+            yield from self._result(future)
+
+    def _submit(self, function: Function, candidates: Sequence[Candidate], units: Any) -> Any:
+        needs_gpu = any(candidate.backend.device == "cuda" for candidate in candidates)
+        task = _Task(self._client.id, function, candidates, units, dict(self._described))
+        return self._client.submit(task, pure=False, resources=_GPU if needs_gpu else None)
+
+    def _result(self, future: Any) -> list[tuple[str, Record]]:
+        try:
+            return future.result()
+        except OpgaugeError:
+            raise
+        except Exception as error:
+            raise BackendError(f"the cluster failed: {describe(error)}") from None
+
+
+_subjects: dict[tuple[str, int, str], tuple[Subject, ExitStack]] = {}
+"""On a Dask worker: by client, thread and backend."""
+
+
+@dataclass(frozen=True)
+class _Task:
+    client: str
+    function: Function
+    candidates: Sequence[Candidate]
+    units: Any
+    described: dict[str, Any]
+    version: str = field(default_factory=lambda: __version__)
+
+    def __call__(self) -> list[tuple[str, Record]]:
+        if self.version != __version__:
+            raise BackendError(f"a Dask worker has opgauge {__version__}, not {self.version}")
+        return list(self.function([self._subject(each) for each in self.candidates], self.units))
+
+    def _subject(self, candidate: Candidate) -> Subject:
+        key = (self.client, threading.get_ident(), candidate.name)
+        if key not in _subjects:
+            stack = ExitStack()
+            _subjects[key] = stack.enter_context(started([candidate]))[0], stack
+        subject = _subjects[key][0]
+        versions = subject.worker.profile.versions
+        if versions != self.described.get(candidate.name, {}).get("versions", versions):
+            raise BackendError(f"the Dask workers differ in their versions of {candidate.name}")
+        return subject
+
+
+def _describe(subjects: Sequence[Subject], units: None) -> list[tuple[str, Record]]:
+    return [(subject.name, subject.describe()) for subject in subjects]
+
+
+def _stop_all(client: str) -> None:
+    for key in [key for key in _subjects if key[0] == client]:
+        _subjects.pop(key)[1].close()

@@ -1,0 +1,87 @@
+"""Joins shards into the one run that they are part of."""
+
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from opgauge.errors import BackendError, UsageError
+from opgauge.gate.gate import Gate
+from opgauge.results.results import Meta, Results
+from opgauge.results.store import load
+from opgauge.results.tables import TABLES_OF
+from opgauge.runner.api import PathLike
+from opgauge.runner.judging import conclude
+from opgauge.runner.selection import Selection
+from opgauge.runner.session import Session
+from opgauge.specs.loader import load_cases, shipped_cases
+from opgauge.sweeping.summary import sweeps_table
+
+
+def merge(folders: Sequence[PathLike], out: PathLike, baseline: PathLike | None = None) -> Results:
+    """The run that the shards make together. It refuses a gap, an overlap or a stranger."""
+    loaded = [(folder, load(folder)) for folder in folders]
+    kinds = {kind for _, results in loaded for kind, meta in results.runs.items() if meta["shard"]}
+    if len(kinds) != 1:
+        raise UsageError("merge takes the shards of one `run --shard` or one `sweep --shard`")
+    (kind,) = kinds
+    for folder, results in loaded:
+        if not results.runs.get(kind, {}).get("shard"):
+            raise UsageError(f"{folder} holds no shard of a {kind}")
+    loaded.sort(key=lambda each: each[1].runs[kind]["shard"])
+    first = loaded[0][1].runs[kind]
+    for folder, results in loaded:
+        if not (meta := results.runs[kind])["complete"]:
+            raise BackendError(f"the shard in {folder} is incomplete; finish it with --resume")
+        if key := next(
+            (k for k, value in _identity(meta).items() if _identity(first)[k] != value), None
+        ):
+            raise UsageError(
+                f"{folder} and {loaded[0][0]} are shards of different runs: their {key} differ"
+            )
+    indices, count = [results.runs[kind]["shard"][0] for _, results in loaded], first["shard"][1]
+    if len(set(indices)) < len(indices):
+        raise UsageError(f"shard {max(indices, key=indices.count)}/{count} is given twice")
+    if gaps := sorted(set(range(1, count + 1)) - set(indices)):
+        raise BackendError(
+            f"missing shards: {', '.join(f'{index}/{count}' for index in gaps[:20])}"
+        )
+
+    session = Session.open(kind, out)
+    tables = {
+        name: pd.concat([results.table(name) for _, results in loaded], ignore_index=True)
+        for name in TABLES_OF[kind]
+    }
+    meta = first | {"id": uuid.uuid4().hex, "shard": None}
+    if kind == "sweep":
+        tables["sweeps"] = sweeps_table(tables["parts"], bool(meta["function"]), meta["strict"])
+    else:
+        settings, seed = meta["settings"], meta["seed"]
+        selection = Selection.of(
+            *(settings[k] for k in ("ops", "backends", "dtypes", "cases", "profile"))
+        )
+        gate = Gate(selection, seed, meta["strict"], baseline or meta["baseline"] or None)
+        # Naming a convention needs the specs, which may have stayed on the shards' machines.
+        present = all(Path(path).exists() for path in settings["specs"])
+        cases = (
+            (load_cases(settings["specs"], seed) if present else [])
+            if settings["specs"]
+            else shipped_cases()
+        )
+        meta |= conclude(tables["results"], gate, meta, {(c.op.name, c.name): c for c in cases})
+        meta["reproducers"] = {
+            k: v for _, r in loaded for k, v in r.meta.get("reproducers", {}).items()
+        }
+    return session.close(Results({kind: meta}, tables))
+
+
+def _identity(meta: Meta) -> dict[str, Any]:
+    return {
+        "shard counts": meta["shard"][1],
+        "opgauge versions": meta["opgauge"],
+        "settings": {**meta["settings"], "specs": None},
+        "specs": meta.get("fingerprint"),
+        "backends": {name: backend["versions"] for name, backend in meta["backends"].items()},
+    }

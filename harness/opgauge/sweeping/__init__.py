@@ -1,0 +1,1 @@
+"""Runs an elementwise op on every value of a dtype."""

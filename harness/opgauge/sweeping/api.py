@@ -1,0 +1,134 @@
+"""`opgauge.sweep`: tries every input of an elementwise op."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import asdict
+from queue import SimpleQueue
+
+from opgauge import plugins
+from opgauge.checking.api import find_backend
+from opgauge.errors import UsageError, choose
+from opgauge.results.results import Results
+from opgauge.runner.api import Names, PathLike, command_line
+from opgauge.runner.cluster import Cluster
+from opgauge.runner.selection import Selection, as_list
+from opgauge.runner.session import Progress, Record, Session, cores
+from opgauge.runner.subjects import Candidate, Subject, started
+from opgauge.sweeping.part import PART, Part, Sweeper
+from opgauge.sweeping.summary import sweeps_table
+from opgauge.workers.process import DEFAULT_TIMEOUT
+
+_DTYPES = ("float16", "bfloat16", "float32")
+_QUANTITIES = {"value": "value", "grad": "grad:input", "grad:input": "grad:input"}
+_Units = Sequence[tuple[str, Part]]
+
+
+def sweep(
+    function: str | None = None,
+    *,
+    ops: Names = None,
+    backends: Names = None,
+    dtypes: Names = None,
+    quantities: Names = None,
+    framework: str = "torch",
+    strict: bool = False,
+    jobs: int | None = None,
+    out: PathLike | None = None,
+    resume: bool = False,
+    shard: str | None = None,
+    scheduler: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress | None = None,
+) -> Results:
+    """Sweeps the backends' ops, or a "MODULE:FUNCTION". docs/sweeps.md explains the options."""
+    selection = Selection.of(ops, backends, dtypes)
+    elementwise = [name for name, op in plugins.ops().items() if op.elementwise]
+    if others := [name for name in selection.ops if name not in elementwise]:
+        raise UsageError(f"{others[0]} is not elementwise; a sweep takes {', '.join(elementwise)}")
+    if "float64" in selection.dtypes:
+        raise UsageError("float64 has too many values to sweep")
+    if function is not None and not (isinstance(function, str) and len(selection.ops) == 1):
+        raise UsageError("name the function as MODULE:FUNCTION, and the one op that it implements")
+    chosen = as_list(
+        _QUANTITIES[choose("quantity", q, _QUANTITIES)] for q in as_list(quantities) or ["value"]
+    )
+    session = Session.open("sweep", out, resume, shard, progress)
+    if function and not selection.backends:
+        selection = Selection.of(ops, find_backend(framework).name, dtypes)
+
+    with Cluster.at(scheduler) as cluster, ExitStack() as stack:
+        found, left_out = selection.find_backends(here=not cluster)
+        candidates = {b.name: Candidate(b, function, timeout=timeout, threads=1) for b in found}
+        optional = None if selection.backends else left_out
+        if cluster:
+            described = cluster.describe(list(candidates.values()), optional)
+        else:
+            subjects = {
+                s.name: s for s in stack.enter_context(started(list(candidates.values()), optional))
+            }
+            described = {name: subject.describe() for name, subject in subjects.items()}
+        units = {
+            f"{op} {backend} {dtype} {quantity} {bits}": Part(op, backend, dtype, quantity, bits)
+            for backend, op, quantity, dtype in itertools.product(
+                described, selection.ops or elementwise, chosen, selection.dtypes or _DTYPES
+            )
+            for bits in range(0, 2**32 if dtype == "float32" else 1, PART)
+        }
+        flags = {"quantity": as_list(quantities), "strict": strict}
+        meta = {
+            "seed": 0,
+            "function": function,
+            "strict": strict,
+            "backends": described,
+            "left_out": left_out,
+            "command": command_line("sweep", as_list(function), selection, 0, **flags),
+            "settings": {"function": function, "quantities": chosen, **asdict(selection)},
+        }
+
+        def work(units: _Units) -> Iterator[tuple[str, Record]]:
+            if cluster:
+                return cluster.run(
+                    _swept, [([candidates[unit[1].backend]], [unit]) for unit in units]
+                )
+            return _locally(units, subjects, candidates, jobs or cores())
+
+        meta, records = session.gather(meta, units, work)
+    tables = session.tables(records)
+    tables["sweeps"] = sweeps_table(tables["parts"], bool(function), strict)
+    return session.close(Results({"sweep": meta}, tables))
+
+
+def _swept(subjects: Sequence[Subject], units: _Units) -> list[tuple[str, Record]]:
+    (subject,), ((key, part),) = subjects, units
+    subject.learn_signature(plugins.find_op(part.op))
+    return [(key, Sweeper(subject, part).sweep())]
+
+
+def _locally(
+    units: _Units, first: Mapping[str, Subject], candidates: Mapping[str, Candidate], jobs: int
+) -> Iterator[tuple[str, Record]]:
+    """One backend after another, each on as many single-threaded workers as can be kept busy."""
+    for name, group in itertools.groupby(units, lambda unit: unit[1].backend):
+        todo = list(group)
+        is_long = any(part.dtype == "float32" for _, part in todo)
+        more = jobs - 1 if is_long and candidates[name].backend.device == "cpu" else 0
+        pool = ThreadPoolExecutor(1 + more)
+        idle: SimpleQueue[Subject] = SimpleQueue()
+        idle.put(first[name])
+
+        def one(unit: tuple[str, Part], idle: SimpleQueue[Subject] = idle) -> tuple[str, Record]:
+            subject = idle.get()
+            try:
+                return _swept([subject], [unit])[0]
+            finally:
+                idle.put(subject)
+
+        with ExitStack() as stack:
+            stack.callback(first[name].close)
+            stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+            records = pool.map(one, todo)
+            for subject in stack.enter_context(started([candidates[name]] * more)):
+                idle.put(subject)
+            yield from records

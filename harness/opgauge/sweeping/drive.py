@@ -1,0 +1,70 @@
+"""Runs an op on a range of float32 inputs, a chunk at a time. This runs in the worker."""
+
+from typing import Any
+
+import numpy as np
+
+from opgauge.dtypes import Array
+from opgauge.errors import Unavailable
+from opgauge.sweeping.columns import BLOCK
+from opgauge.workers.call import Call
+from opgauge.workers.host import Host
+
+_CHUNK = {"cpu": 2**18, "cuda": 2**26}
+"""Inputs in one call: few enough to stay in a CPU's cache, or enough to fill a GPU."""
+
+
+def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> Array:
+    """Each block's statistics."""
+    try:
+        from opgauge.sweeping.scan import scan_on_cpu, scan_on_gpu
+    except ModuleNotFoundError as error:
+        raise Unavailable(
+            f"a float32 sweep needs {error.name} in the backend's environment"
+        ) from None
+
+    adapter, size, statistics = host.adapter, _chunk(host), []
+    with host.scope("float32"):
+        for bits in range(first_bits, first_bits + count, size):
+            got = _outputs(host, call, bits, size)
+            if adapter.device == "cuda":
+                adapter.synchronize(got)
+                statistics.append(scan_on_gpu(got, bits, spans))
+            else:
+                statistics.append(scan_on_cpu(_float32(adapter.fetch(got), size), bits, spans))
+    return np.concatenate(statistics)
+
+
+def blocks(host: Host, call: Call, first_bits: list[int]) -> Array:
+    """The outputs of some blocks, from the very calls that `scan` made."""
+    size, chunk, got, picked = _chunk(host), None, None, []
+    with host.scope("float32"):
+        for bits in first_bits:
+            if bits - bits % size != chunk:
+                chunk = bits - bits % size
+                got = _outputs(host, call, chunk, size)
+                got = host.adapter.fetch(got) if host.adapter.device == "cpu" else got
+            block = got[bits % size : bits % size + BLOCK]  # type: ignore[index]
+            picked.append(
+                block.copy() if isinstance(block, np.ndarray) else host.adapter.fetch(block)
+            )
+    return np.concatenate(picked)
+
+
+def _chunk(host: Host) -> int:
+    return _CHUNK.get(host.adapter.device, _CHUNK["cpu"])
+
+
+def _outputs(host: Host, call: Call, first_bits: int, size: int) -> Any:
+    inputs = host.adapter.float32_range(first_bits, size)
+    if not call.differentiate:
+        return host.program(call, backward=False)(inputs)
+    if "ones" not in host.held:
+        host.held["ones"] = host.adapter.place(np.ones(size, np.float32))
+    return host.program(call, backward=True)(host.held["ones"], inputs)[1][0]
+
+
+def _float32(got: Array, size: int) -> Array:
+    if got.shape != (size,):
+        raise ValueError(f"the result has shape {list(got.shape)} for an input of [{size}]")
+    return got.astype(np.float32, copy=False)  # a wider result is rounded, as its user would

@@ -1,0 +1,1 @@
+"""Timing, and the live speed gate."""

@@ -1,0 +1,178 @@
+"""`opgauge.bench`: times backends and functions, or gates one against another."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import partial
+
+from opgauge import plugins
+from opgauge.checking.api import find_backend
+from opgauge.errors import UsageError
+from opgauge.results.results import Meta, Results
+from opgauge.runner.api import Names, PathLike, command_line
+from opgauge.runner.selection import Job, Selection, as_list, units_of
+from opgauge.runner.session import Progress, Record, Session
+from opgauge.runner.subjects import Candidate, Subject, started
+from opgauge.specs.loader import load_cases
+from opgauge.timing import stopwatch
+from opgauge.timing.benchmark import PASSES, Benchmark
+from opgauge.timing.duel import Duel, fought
+from opgauge.timing.ranking import timing_rows
+
+DEFAULT_THRESHOLD = 0.05
+_TIMEOUT = 600.0
+
+
+def bench(
+    specs: PathLike | Iterable[PathLike] | None = None,
+    *,
+    ops: Names = None,
+    backends: Names = None,
+    dtypes: Names = None,
+    cases: Names = None,
+    functions: Names = None,
+    framework: str = "torch",
+    against: str | None = None,
+    threshold: float = DEFAULT_THRESHOLD,
+    strict: bool = False,
+    threads: int = 1,
+    profile: str = "default",
+    seed: int = 0,
+    out: PathLike | None = None,
+    resume: bool = False,
+    timeout: float = _TIMEOUT,
+    progress: Progress | None = None,
+) -> Results:
+    """Times the given specs, or the shipped suite. docs/timing.md explains the options."""
+    paths, functions = [os.fspath(path) for path in as_list(specs)], as_list(functions)
+    selection = Selection.of(ops, backends, dtypes, cases, profile)
+    if not all(isinstance(function, str) for function in functions):
+        raise UsageError("a function is timed in a worker of its own; name it as MODULE:FUNCTION")
+    if threads < 1 or threshold <= 0:
+        raise UsageError("threads and threshold should be above 0")
+    session = Session.open("bench", out, resume, None, progress)
+    loaded = load_cases(paths or plugins.shipped_files("suites"), seed, timed=True)
+    jobs = selection.jobs(
+        [case for case in loaded if not (case.spec.expect and case.spec.expect.undefined)]
+    )
+
+    def candidate(name: str, is_function: bool) -> Candidate:
+        backend = find_backend(framework if is_function else name)
+        return Candidate(
+            backend,
+            name if is_function else None,
+            False,
+            timeout,
+            threads,
+            name if is_function else "",
+        )
+
+    chosen, left_out = selection.find_backends()
+    if functions and not selection.backends:
+        chosen, left_out = [] if against else [find_backend(framework)], {}
+    elif against and not selection.backends:
+        raise UsageError("--against needs a --backend or a --function to compare with it")
+    candidates = [Candidate(backend, timeout=timeout, threads=threads) for backend in chosen]
+    candidates += [candidate(function, True) for function in functions]
+    reference = candidate(against, _names_a_function(against)) if against else None
+    if len({case.op.name for case, _ in jobs}) > 1 and (
+        functions or (reference and reference.function)
+    ):
+        raise UsageError("a function implements one op; say which with --op")
+
+    flags = {
+        "function": functions,
+        "framework": framework if functions else None,
+        "against": against,
+    }
+    flags |= {"threshold": threshold if against else None, "strict": strict, "threads": threads}
+    meta = {
+        "seed": seed,
+        "threads": threads,
+        "command": command_line("bench", paths, selection, seed, **flags),
+        "settings": {"specs": paths, "seed": seed, **flags, **asdict(selection)},
+        "left_out": left_out,
+    }
+    start = partial(_started, op=jobs[0][0].op.name)
+    optional = None if selection.backends or functions else left_out
+    with start([*filter(None, [reference]), *candidates], optional) as subjects:
+        if reference:
+            subjects[0].label = f"{subjects[0].name} (reference)"
+        meta, records = _time(subjects, jobs, session, meta)
+    if reference and meta["complete"]:
+        records += _gate(reference, candidates, jobs, session, meta, threshold, strict)
+    tables = session.tables(records)
+    errors = tables["timings"].query("status == 'error'")
+    meta["problems"] = meta.get("problems", []) + [
+        f"error: {row.op} on {row.backend}, {row.dtype}, {row.shape}: {row.cause}"
+        for row in errors.itertuples()
+    ]
+    return session.close(Results({"bench": meta}, tables))
+
+
+def _names_a_function(name: str) -> bool:
+    """`kernels:fused`, as opposed to `torch:compile`."""
+    frameworks = {backend.framework for backend in plugins.backends().values()}
+    plain = name.partition("@")[0]
+    return ":" in plain and plain.partition(":")[0].lower() not in frameworks
+
+
+@contextmanager
+def _started(
+    candidates: Sequence[Candidate], left_out: dict[str, str] | None = None, *, op: str
+) -> Iterator[list[Subject]]:
+    with started(candidates, left_out) as subjects:
+        for subject in subjects:
+            subject.learn_signature(plugins.find_op(op))
+        yield subjects
+
+
+def _time(
+    subjects: Sequence[Subject], jobs: Sequence[Job], session: Session, meta: Meta
+) -> tuple[Meta, list[Record]]:
+    by_device = {subject.worker.backend.device: subject for subject in reversed(subjects)}
+    rates = {device: s.worker.ask(stopwatch.copy_rate) for device, s in by_device.items()}
+
+    def work(units: Sequence[tuple[str, Job]]) -> Iterator[tuple[str, Record]]:
+        for key, job in units:
+            yield key, {"timings": timing_rows(Benchmark(*job, meta["seed"]), subjects, rates)}
+
+    described = {subject.name: subject.describe() for subject in subjects}
+    return session.gather(
+        {**meta, "backends": described, "copy_rates": rates}, units_of(jobs), work
+    )
+
+
+def _gate(
+    reference: Candidate,
+    candidates: Sequence[Candidate],
+    jobs: Sequence[Job],
+    session: Session,
+    meta: Meta,
+    threshold: float,
+    strict: bool,
+) -> list[Record]:
+    benchmarks = [Benchmark(*job, meta["seed"]).without_truth() for job in jobs]
+    total, rows = len(candidates) * len(benchmarks) * len(PASSES), []
+    for position, candidate in enumerate(candidates):
+        duels = [Duel(benchmark, which) for benchmark in benchmarks for which in PASSES]
+        start_pair = partial(_started, [reference, candidate], op=jobs[0][0].op.name)
+        for _ in fought(duels, start_pair, threshold, len(candidates)):
+            if session.progress:
+                session.progress(position * len(duels) + sum(bool(d.outcome) for d in duels), total)
+        names = {"backend": candidate.name, "against": reference.name}
+        rows += [duel.row() | names for duel in duels if duel.outcome != "unsupported"]
+    failing = ("slower", "error", "inconclusive") if strict else ("slower", "error")
+    meta["problems"] = [_problem(row) for row in rows if row["outcome"] in failing]
+    if not rows:
+        meta["problems"] = ["nothing could be compared: no case suits both sides"]
+    return [{"comparisons": rows}]
+
+
+def _problem(row: Record) -> str:
+    where = f"{row['op']} on {row['backend']}, {row['dtype']}, {row['shape']}, {row['pass']}"
+    ratio = (
+        f"{row['ratio']:.2f}× the time of {row['against']} ({row['low']:.2f} to {row['high']:.2f})"
+    )
+    return f"{row['outcome']}: {where}: {row['cause'] or ratio}"

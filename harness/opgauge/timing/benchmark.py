@@ -1,0 +1,151 @@
+"""One case in one dtype, timed on several subjects in interleaved rounds."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import psutil
+
+from opgauge.checking.options import CheckOptions, Signature
+from opgauge.checking.tailor import tailored
+from opgauge.dtypes import Shape, is_labels, shape_text
+from opgauge.errors import BackendError, UsageError
+from opgauge.results.tables import FAULTS, VERDICTS
+from opgauge.runner.subjects import Subject
+from opgauge.specs.case import Case
+from opgauge.specs.loader import shipped_cases
+from opgauge.timing import stopwatch
+from opgauge.timing.stopwatch import Prepared
+from opgauge.verdicts.judge import judge
+from opgauge.verdicts.trial import Trial
+
+PASSES = ("forward", "forward+backward")
+_MOST_GENERATED = 2**19
+"""A larger input is a block of this many elements, tiled in the worker."""
+_COPIES = 4
+"""A worker's need for memory, in inputs: the host's, the placed one, and two results."""
+_HARD_SHAPE = (37, 67)
+
+
+class Benchmark:
+    def __init__(self, case: Case, dtype: str, seed: int) -> None:
+        self.case, self.dtype = case, dtype
+        self.trial = Trial(case.leading_block(_MOST_GENERATED), dtype, seed)
+        if self.trial.undefined:
+            raise UsageError(
+                f"{case.name} cannot be timed, as it has no answer: {self.trial.undefined}"
+            )
+        self.shape = case.input_shape or self.trial.input.shape
+        self.shapes = self._full_shapes()
+
+    @property
+    def key(self) -> dict[str, str]:
+        name = self.case.op.name
+        return {
+            "op": name,
+            "case": self.case.name,
+            "dtype": self.dtype,
+            "shape": shape_text(self.shape),
+        }
+
+    def _full_shapes(self) -> dict[str, Shape]:
+        """Of each tensor, and of the result, at full size."""
+        trial, block = self.trial, self.trial.input.shape
+        own = {name: array.shape for name, array in trial.tensors.items()}
+        own["result"] = (trial.truths() or {})["value"][0].shape
+        return {
+            name: tuple(
+                self.shape[axis] if length == block[axis] else length
+                for length, axis in zip(shape, trial.op.axes(name, len(shape), block), strict=True)
+            )
+            for name, shape in own.items()
+        }
+
+    def without_truth(self) -> Self:
+        """Small enough to keep many of, for timing alone."""
+        self.trial.forget_truths()
+        return self
+
+    def time(
+        self, subjects: Sequence[Subject], which: str, rounds: int, seconds: float
+    ) -> list[tuple[Prepared, list[float]]]:
+        """For each subject, the median call of each round. Only one of them runs at a time."""
+        needed = sum(math.prod(self.shapes[n]) * a.itemsize for n, a in self.trial.tensors.items())
+        needed *= sum(_COPIES if s.worker.backend.device == "cpu" else 1 for s in subjects)
+        if needed > (free := psutil.virtual_memory().available):
+            cause = f"needs about {needed / 2**30:,.1f} GB, and {free / 2**30:,.1f} GB are free"
+            return [(Prepared("does not fit in memory", cause), []) for _ in subjects]
+        prepared = [self._prepare(subject, which != "forward") for subject in subjects]
+        samples: list[list[float]] = [[] for _ in subjects]
+        order = list(range(len(subjects)))
+        for _ in range(rounds):
+            for i in (i for i in order if prepared[i].status == "timed"):
+                try:
+                    samples[i].append(subjects[i].worker.ask(stopwatch.sample, seconds))
+                except BackendError as error:
+                    prepared[i] = stopwatch.failed(str(error))
+            order.reverse()  # so that a drift in the machine's speed favours no one
+        for subject, state in zip(subjects, prepared, strict=True):
+            if state.status == "timed":
+                subject.worker.ask(stopwatch.release)
+        return list(zip(prepared, samples, strict=True))
+
+    def _prepare(self, subject: Subject, backward: bool) -> Prepared:
+        call = self.trial.call(subject.named)
+        if backward and not (subject.worker.profile.differentiates and call.differentiate):
+            return Prepared("unsupported", "takes no gradients")
+        if subject.named is not None and (lacking := self._stated - subject.named):
+            return Prepared("unsupported", f"the function does not take {min(lacking)}")
+        try:
+            return subject.worker.ask(stopwatch.prepare, call, self.shapes, backward)
+        except BackendError as error:
+            return stopwatch.failed(str(error))
+
+    @property
+    def _stated(self) -> set[str]:
+        op = self.case.op
+        changed = {name for name, value in self.case.params.items() if value != op.defaults[name]}
+        return changed | set(self.trial.tensors) - set(op.required)
+
+    def verdicts(self, subjects: Sequence[Subject]) -> list[dict[str, dict[str, Any]]]:
+        """For each subject and pass: the worst verdict, on the timed input and on hard ones."""
+        trials = [self.trial, *self._hard_trials()]
+        futures = [[s.submit(trial.call(s.named)) for trial in trials] for s in subjects]
+        found = []
+        for subject, outcomes in zip(subjects, futures, strict=True):
+            judged = [
+                (
+                    VERDICTS.index(j.verdict),
+                    -np.nan_to_num(j.budget_used),
+                    quantity != "value",
+                    f"{trial.case.name}: {j.cause}",
+                )
+                for trial, outcome in zip(trials, outcomes, strict=True)
+                for quantity in trial.quantities
+                for j in [judge(trial, outcome.result(), quantity, subject.conventions(trial))]
+            ]
+            worst = {PASSES[0]: min(j for j in judged if not j[2]), PASSES[1]: min(judged)}
+            found.append(
+                {
+                    which: {
+                        "verdict": VERDICTS[rank],
+                        "budget_used": -float(used),
+                        "cause": cause * (VERDICTS[rank] in FAULTS),
+                    }
+                    for which, (rank, used, _, cause) in worst.items()
+                }
+            )
+        return found
+
+    def _hard_trials(self) -> list[Trial]:
+        """Each of the op's families once, with the timed call's parameters."""
+        case, op = self.case, self.case.op
+        params = {name: value for name, value in case.params.items() if name in self._stated}
+        soft = bool(op.labels and not is_labels(self.trial.tensors[op.labels]))
+        weights = frozenset(self._stated - set(params))
+        options = CheckOptions(
+            params, shapes=[_HARD_SHAPE], layouts=["contiguous"], probability_targets=soft
+        )
+        cases = tailored(shipped_cases([op.name]), Signature(weights, weights), options)
+        return [Trial(hard, self.dtype, self.trial.seed) for hard in cases]

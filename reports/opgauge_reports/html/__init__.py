@@ -1,0 +1,1 @@
+"""One offline HTML page. `page` gathers its content, `figures` its plots."""

@@ -1,0 +1,37 @@
+op: silu
+cases:
+  # From public bug reports
+  - name: silu-grad-underflow
+    report: jax-ml/jax#39798
+    dtypes: [float64]
+    inputs: {input: [-710.5]}
+    expect: {grad: {input: -1.9262959322213698e-306}}
+
+  # Hard inputs
+  - name: values
+    shape: [37, 67]
+    sample: 96
+    grid:
+      family: [normal, near-zero, saturating, exp-limits, magnitudes, special]
+  - name: every-value
+    note: Every 16-bit value, and as many of the wider dtypes, spread over all binades.
+    family: bit-patterns
+    shape: [256, 256]
+  - name: long
+    family: normal
+    shape: [2, 65539]
+  - name: shapes
+    profile: spread
+    grid:
+      family: [normal, special]
+      shape: [[1], [7], [3, 1], [2, 64], [1025], [1, 4099], [3, 5, 17], [2, 3, 5, 7]]
+  - name: layouts
+    family: normal
+    profile: spread
+    grid:
+      shape: [[37, 67], [2, 3, 5, 7]]
+      layout: [transposed, permuted, sliced, padded]
+  - name: empty
+    dtypes: [float32]
+    inputs: {input: {shape: [0, 3], fill: 0}}
+    check: false
