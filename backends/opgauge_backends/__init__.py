@@ -1,1 +1,1 @@
-"""One plugin for each framework: `__init__` lists it, `ops` holds its calls, `adapter` runs them."""
+"""A plugin a framework: `__init__` lists it, `ops` holds its calls, `adapter` runs them."""

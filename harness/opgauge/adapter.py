@@ -23,7 +23,10 @@ class Dialect:
 
     imports: str = "import ml_dtypes\nimport numpy as np"
     tensor: str = "np.array({values}, '{dtype}').reshape({shape})"
-    strided: str = "np.lib.stride_tricks.as_strided(np.array({values}, '{dtype}')[{offset}:], {shape}, {bytes})"
+    strided: str = (
+        "np.lib.stride_tricks.as_strided("
+        "np.array({values}, '{dtype}')[{offset}:], {shape}, {bytes})"
+    )
     """Empty for a framework that has no strides."""
     forward: str = "result = call({tensors})"
     backward: str = ""

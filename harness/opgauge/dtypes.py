@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -18,15 +18,19 @@ Shape = tuple[int, ...]
 @dataclass(frozen=True)
 class Format:
     name: str
-    dtype: np.dtype[Any]
+    bits: int
     eps: float
     smallest_subnormal: float
     smallest_normal: float
     max: float
 
     @property
+    def dtype(self) -> np.dtype[Any]:
+        return numpy_dtype(self.name)
+
+    @property
     def is_half(self) -> bool:
-        return self.dtype.itemsize == 2
+        return self.bits == 16
 
     @property
     def accumulator(self) -> "Format":
@@ -51,15 +55,26 @@ class Format:
         return np.ldexp(self.eps, np.frexp(size)[1] - 1)
 
 
-def _format(scalar: Any) -> Format:
-    info, dtype = ml_dtypes.finfo(scalar), np.dtype(scalar)
-    limits = (info.eps, info.smallest_subnormal, info.smallest_normal, info.max)
-    return Format(dtype.name, dtype, *map(float, limits))
+@cache
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        import ml_dtypes  # slow to import, and another environment may lack it
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(name)
+
+
+def _format(name: str, exponent_bits: int, fraction_bits: int) -> Format:
+    eps, top = 2.0**-fraction_bits, 2 ** (exponent_bits - 1) - 1
+    normal = 2.0 ** (1 - top)
+    return Format(
+        name, 1 + exponent_bits + fraction_bits, eps, normal * eps, normal, (2 - eps) * 2.0**top
+    )
 
 
 FORMATS = {
-    format.name: format
-    for format in map(_format, (np.float16, ml_dtypes.bfloat16, np.float32, np.float64))
+    layout[0]: _format(*layout)
+    for layout in (("float16", 5, 10), ("bfloat16", 8, 7), ("float32", 8, 23), ("float64", 11, 52))
 }
 _ALIASES = {
     "half": "float16",

@@ -1,4 +1,4 @@
-"""The hooks that a plugin may implement. The built-in ops, backends, specs and reports use them too.
+"""The hooks that a plugin may implement. Everything built in uses them too.
 
 A plugin is a module listed in the `opgauge` entry-point group. It is imported by every command,
 so it must not import a framework.

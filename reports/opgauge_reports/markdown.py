@@ -44,13 +44,15 @@ def _folded(heading: str, grid: views.Grid) -> list[str]:
 
 def render(results: Results) -> str:
     findings = [
-        f"**{f.worst['verdict']}, {f.status}:** {_text(f.title)}: {_text(f.cause)}<br>{_text(f.worst_text)}"
+        f"**{f.worst['verdict']}, {f.status}:** {_text(f.title)}: {_text(f.cause)}"
+        f"<br>{_text(f.worst_text)}"
         for f in results.findings
         if f.fails
     ]
     findings += [
         _text(
-            f"{row['op']} on {row['backend']}, {row['dtype']}, {row['quantity']}: {views.sweep_text(row)}"
+            f"{row['op']} on {row['backend']}, {row['dtype']}, {row['quantity']}: "
+            + views.sweep_text(row)
         )
         for row in results.sweeps.query("fails").to_dict("records")
     ]

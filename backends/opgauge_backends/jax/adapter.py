@@ -114,7 +114,8 @@ class Jax(Adapter):
 
     def dialect(self, dtype: str) -> Dialect:
         imports = "import jax\nimport jax.numpy as jnp\n"
-        imports += f"jax.config.update('jax_default_device', '{'gpu' if self.device == 'cuda' else 'cpu'}')"
+        platform = "gpu" if self.device == "cuda" else "cpu"
+        imports += f"jax.config.update('jax_default_device', '{platform}')"
         imports += "\njax.config.update('jax_enable_x64', True)" if dtype == "float64" else ""
         jit = "{}" if self.mode == "eager" else "jax.jit({})"
         return Dialect(

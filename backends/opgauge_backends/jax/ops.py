@@ -194,16 +194,22 @@ def log_softmax(x: Array, dim: int) -> Array:
     return jax.nn.log_softmax(x, axis=dim)
 
 
-_ALWAYS = ("input",)
-_TABLE: dict[Callable[..., Any], tuple[str, ...]] = {
-    **dict.fromkeys((sigmoid, tanh, relu, leaky_relu, softmax, log_softmax), ()),
-    **dict.fromkeys((kl_div, logsigmoid, elu, silu, mish, gelu), ()),
-    **dict.fromkeys((l1_loss, smooth_l1_loss, binary_cross_entropy, nll_loss, prelu), _ALWAYS),
-    mse_loss: ("weight",),
-    huber_loss: ("weight",),
-    binary_cross_entropy_with_logits: ("weight", "pos_weight"),
-    cross_entropy: ("weight", "ignore_index", "label_smoothing"),
-    softplus: ("beta",),
+_FUNCTIONS: list[Callable[..., Any]] = [
+    *(l1_loss, mse_loss, smooth_l1_loss, huber_loss, binary_cross_entropy),
+    *(binary_cross_entropy_with_logits, nll_loss, cross_entropy, kl_div),
+    *(sigmoid, tanh, relu, leaky_relu, prelu, softplus, logsigmoid),
+    *(elu, silu, mish, gelu, softmax, log_softmax),
+]
+OPS = {function.__name__: function for function in _FUNCTIONS}
+COMPOSED = {
+    "l1_loss": ("input",),
+    "mse_loss": ("weight",),
+    "smooth_l1_loss": ("input",),
+    "huber_loss": ("weight",),
+    "binary_cross_entropy": ("input",),
+    "binary_cross_entropy_with_logits": ("weight", "pos_weight"),
+    "nll_loss": ("input",),
+    "cross_entropy": ("weight", "ignore_index", "label_smoothing"),
+    "prelu": ("input",),
+    "softplus": ("beta",),
 }
-OPS = {op.__name__: op for op in _TABLE}
-COMPOSED = {op.__name__: lacking for op, lacking in _TABLE.items()}

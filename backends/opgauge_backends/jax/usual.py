@@ -26,20 +26,22 @@ USUAL = Phrasebook(
             "optax.losses.softmax_cross_entropy_with_integer_labels(input, target)",
             quirks=("classes-last",),
             unreduced=True,
-            mended="optax.losses.softmax_cross_entropy_with_integer_labels(input, target, axis=1)",
+            mended=(
+                "optax.losses.softmax_cross_entropy_with_integer_labels(input, target, axis=1)",
+            ),
         ),
         "kl_div": Usual(
             "optax.losses.kl_divergence(input, target)",
             quirks=("row-sums",),
             unreduced=True,
-            mended="optax.losses.kl_divergence(input[..., None], target[..., None])",
+            mended=("optax.losses.kl_divergence(input[..., None], target[..., None])",),
         ),
         **{op: Usual(f"jax.nn.{name}(input)") for op, name in _PLAIN.items()},
         "leaky_relu": Usual("jax.nn.leaky_relu(input{})", {"negative_slope": "negative_slope"}),
         "prelu": Usual(
             "jax.nn.leaky_relu(input, weight)",
             quirks=("channels-last",),
-            mended="jax.nn.leaky_relu(input, weight.reshape(-1, *[1] * (input.ndim - 2)))",
+            mended=("jax.nn.leaky_relu(input, weight.reshape(-1, *[1] * (input.ndim - 2)))",),
         ),
         "elu": Usual("jax.nn.elu(input{})", {"alpha": "alpha"}),
         "gelu": Usual(

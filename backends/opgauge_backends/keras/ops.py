@@ -1,4 +1,4 @@
-"""Keras's own losses and activations. What it lacks is composed as for TensorFlow, on which it runs."""
+"""Keras's own losses and activations. What it lacks is composed as for TensorFlow."""
 
 from collections.abc import Callable
 from typing import Any
@@ -162,15 +162,18 @@ def log_softmax(x: Tensor, dim: int) -> Tensor:
     return keras.activations.log_softmax(x, axis=dim)
 
 
-_ALWAYS = ("input",)
-_TABLE: dict[Callable[..., Any], tuple[str, ...]] = {
-    **dict.fromkeys((l1_loss, mse_loss, huber_loss, binary_cross_entropy, kl_div), ()),
-    **dict.fromkeys((sigmoid, tanh, relu, leaky_relu, softmax, log_softmax), ()),
-    **dict.fromkeys((logsigmoid, elu, silu, mish, gelu), ()),
-    **dict.fromkeys((smooth_l1_loss, nll_loss, prelu), _ALWAYS),
-    binary_cross_entropy_with_logits: ("pos_weight",),
-    cross_entropy: ("label_smoothing",),
-    softplus: ("beta",),
+_FUNCTIONS: list[Callable[..., Any]] = [
+    *(l1_loss, mse_loss, smooth_l1_loss, huber_loss, binary_cross_entropy),
+    *(binary_cross_entropy_with_logits, nll_loss, cross_entropy, kl_div),
+    *(sigmoid, tanh, relu, leaky_relu, prelu, softplus, logsigmoid),
+    *(elu, silu, mish, gelu, softmax, log_softmax),
+]
+OPS = {function.__name__: function for function in _FUNCTIONS}
+COMPOSED: dict[str, tuple[str, ...]] = {
+    "smooth_l1_loss": ("input",),
+    "binary_cross_entropy_with_logits": ("pos_weight",),
+    "nll_loss": ("input",),
+    "cross_entropy": ("label_smoothing",),
+    "prelu": ("input",),
+    "softplus": ("beta",),
 }
-OPS = {op.__name__: op for op in _TABLE}
-COMPOSED = {op.__name__: lacking for op, lacking in _TABLE.items()}

@@ -4,13 +4,15 @@ from opgauge.porting.usual import Phrasebook, Usual
 
 
 def _loss(name: str, *quirks: str, fixed: str = "", **keywords: str) -> Usual:
-    call = f"keras.losses.{name}({fixed}{{}})(target, input)"
-    return Usual(call, {"reduction": "reduction", **keywords}, quirks=quirks)
+    loss = f"keras.losses.{name}({fixed}{{}})"
+    each_alone = f"{loss}(target[..., None], input[..., None])"
+    keywords = {"reduction": "reduction", **keywords}
+    return Usual(f"{loss}(target, input)", keywords, quirks=quirks, mended=(each_alone,))
 
 
 _PLAIN = {"sigmoid": "sigmoid", "tanh": "tanh", "relu": "relu", "logsigmoid": "log_sigmoid"}
 _PLAIN |= {"softplus": "softplus", "silu": "silu", "mish": "mish"}
-_SPARSE = "keras.losses.SparseCategoricalCrossentropy(from_logits=True{})(target, %s)"
+_SPARSE = "keras.losses.SparseCategoricalCrossentropy(from_logits=True%s{})(target, %s{weight})"
 
 USUAL = Phrasebook(
     "import keras",
@@ -24,14 +26,17 @@ USUAL = Phrasebook(
             "BinaryCrossentropy", "last-axis-mean", fixed="from_logits=True"
         ),
         "cross_entropy": Usual(
-            _SPARSE % "input{weight}",
+            _SPARSE % ("", "input"),
             {
                 "reduction": "reduction",
                 "ignore_index": "ignore_class",
                 "weight": lambda _: "sample_weight=keras.ops.take(weight, target)",
             },
             quirks=("classes-last", "batch-mean"),
-            mended=_SPARSE % "keras.ops.moveaxis(input, 1, -1){weight}",
+            mended=tuple(
+                _SPARSE % (options, "keras.ops.moveaxis(input, 1, -1)")
+                for options in ("", ", reduction='mean_with_sample_weight'")
+            ),
         ),
         "kl_div": Usual(
             "keras.losses.KLDivergence({})(target, keras.ops.exp(input))",

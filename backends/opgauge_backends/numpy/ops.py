@@ -179,14 +179,29 @@ def log_softmax(x: Array, dim: int) -> Array:
     return special.log_softmax(x, axis=dim)
 
 
-_ALWAYS = ("input",)
-_TABLE: dict[Callable[..., Any], tuple[str, ...]] = {
-    **dict.fromkeys((sigmoid, tanh, softplus, logsigmoid, softmax, log_softmax), ()),
-    **dict.fromkeys((l1_loss, mse_loss, smooth_l1_loss, huber_loss, kl_div), _ALWAYS),
-    **dict.fromkeys((binary_cross_entropy, binary_cross_entropy_with_logits), _ALWAYS),
-    **dict.fromkeys((nll_loss, cross_entropy, relu, leaky_relu, prelu), _ALWAYS),
-    **dict.fromkeys((elu, silu, mish, gelu), _ALWAYS),
-    softplus: ("beta",),
+_FUNCTIONS: list[Callable[..., Any]] = [
+    *(l1_loss, mse_loss, smooth_l1_loss, huber_loss, binary_cross_entropy),
+    *(binary_cross_entropy_with_logits, nll_loss, cross_entropy, kl_div),
+    *(sigmoid, tanh, relu, leaky_relu, prelu, softplus, logsigmoid),
+    *(elu, silu, mish, gelu, softmax, log_softmax),
+]
+OPS = {function.__name__: function for function in _FUNCTIONS}
+COMPOSED = {
+    "l1_loss": ("input",),
+    "mse_loss": ("input",),
+    "smooth_l1_loss": ("input",),
+    "huber_loss": ("input",),
+    "binary_cross_entropy": ("input",),
+    "binary_cross_entropy_with_logits": ("input",),
+    "nll_loss": ("input",),
+    "cross_entropy": ("input",),
+    "kl_div": ("input",),
+    "relu": ("input",),
+    "leaky_relu": ("input",),
+    "prelu": ("input",),
+    "softplus": ("beta",),
+    "elu": ("input",),
+    "silu": ("input",),
+    "mish": ("input",),
+    "gelu": ("input",),
 }
-OPS = {op.__name__: op for op in _TABLE}
-COMPOSED = {op.__name__: lacking for op, lacking in _TABLE.items()}

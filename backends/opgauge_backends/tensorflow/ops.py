@@ -218,17 +218,25 @@ def log_softmax(x: Tensor, dim: int) -> Tensor:
     return tf.nn.log_softmax(x, axis=dim)
 
 
-_ALWAYS = ("input",)
-_TABLE: dict[Callable[..., Any], tuple[str, ...]] = {
-    **dict.fromkeys((sigmoid, tanh, relu, leaky_relu, softmax, log_softmax), ()),
-    **dict.fromkeys((logsigmoid, silu, gelu), ()),
-    **dict.fromkeys((l1_loss, smooth_l1_loss, huber_loss, binary_cross_entropy), _ALWAYS),
-    **dict.fromkeys((nll_loss, kl_div, prelu, mish), _ALWAYS),
-    mse_loss: ("weight",),
-    binary_cross_entropy_with_logits: ("weight",),
-    cross_entropy: ("weight", "ignore_index", "label_smoothing"),
-    softplus: ("beta",),
-    elu: ("alpha",),
+_FUNCTIONS: list[Callable[..., Any]] = [
+    *(l1_loss, mse_loss, smooth_l1_loss, huber_loss, binary_cross_entropy),
+    *(binary_cross_entropy_with_logits, nll_loss, cross_entropy, kl_div),
+    *(sigmoid, tanh, relu, leaky_relu, prelu, softplus, logsigmoid),
+    *(elu, silu, mish, gelu, softmax, log_softmax),
+]
+OPS = {function.__name__: function for function in _FUNCTIONS}
+COMPOSED = {
+    "l1_loss": ("input",),
+    "mse_loss": ("weight",),
+    "smooth_l1_loss": ("input",),
+    "huber_loss": ("input",),
+    "binary_cross_entropy": ("input",),
+    "binary_cross_entropy_with_logits": ("weight",),
+    "nll_loss": ("input",),
+    "cross_entropy": ("weight", "ignore_index", "label_smoothing"),
+    "kl_div": ("input",),
+    "prelu": ("input",),
+    "softplus": ("beta",),
+    "elu": ("alpha",),
+    "mish": ("input",),
 }
-OPS = {op.__name__: op for op in _TABLE}
-COMPOSED = {op.__name__: lacking for op, lacking in _TABLE.items()}

@@ -16,7 +16,7 @@ USUAL = Phrasebook(
             _SPARSE % "input",
             quirks=("classes-last",),
             unreduced=True,
-            mended=_SPARSE % "tf.experimental.numpy.moveaxis(input, 1, -1)",
+            mended=(_SPARSE % "tf.experimental.numpy.moveaxis(input, 1, -1)",),
         ),
         **{
             op: Usual(f"tf.nn.{op}(input)")

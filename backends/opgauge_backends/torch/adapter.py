@@ -2,13 +2,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import torch
 
 from opgauge import Adapter, Unavailable
 from opgauge.adapter import Dialect, Function
-from opgauge.dtypes import Array
+from opgauge.dtypes import Array, numpy_dtype
 from opgauge.workers.layouts import in_memory
 from opgauge_backends.torch.ops import OPS
 from opgauge_backends.torch.usual import USUAL
@@ -53,7 +52,7 @@ class Torch(Adapter):
             )
         # The whole buffer moves, as `to` would close the gaps of a sliced view.
         memory, strides, offset = in_memory(array)
-        if memory.dtype == ml_dtypes.bfloat16:
+        if memory.dtype.kind == "V":  # bfloat16, which torch does not take from NumPy
             buffer = torch.from_numpy(memory.view(np.int16)).view(torch.bfloat16)
         else:
             buffer = torch.from_numpy(memory)
@@ -65,7 +64,9 @@ class Torch(Adapter):
         if tensor.device.type != self.device:
             raise TypeError(f"the result is on {tensor.device}, not on {self.device}")
         if tensor.dtype == torch.bfloat16:
-            return tensor.detach().cpu().view(torch.int16).numpy().view(ml_dtypes.bfloat16).copy()
+            return (
+                tensor.detach().cpu().view(torch.int16).numpy().view(numpy_dtype("bfloat16")).copy()
+            )
         return tensor.numpy(force=True).copy()
 
     def copy(self, tensor: Any) -> Any:

@@ -12,12 +12,12 @@ from opgauge.cli import options as o
 from opgauge.errors import BackendError
 
 
-def _measure(function: Callable[..., Any], *arguments: Any, out: Path, **options: Any) -> None:
+def _measure(command: Callable[..., Any], /, out: Path, **options: Any) -> None:
     from opgauge.cli import terminal
 
     try:
         with terminal.progress() as progress:
-            results = function(*arguments, out=out, progress=progress, **options)
+            results = command(out=out, progress=progress, **options)
     except KeyboardInterrupt:
         raise BackendError(f"Interrupted. Add --resume to go on in {out}.") from None
     terminal.show(results, out)
@@ -70,11 +70,11 @@ def check(
     resume: o.Resume = False,
 ) -> None:
     """Judge your own function."""
-    given = dict(locals())
+    given: dict[str, Any] = dict(locals())
     from opgauge.dtypes import parse_shape
 
-    parsed = {"params": o.parsed_params(params), "shapes": [parse_shape(s) for s in shapes or ()]}
-    _measure(opgauge.check, **given | parsed)
+    given |= {"params": o.parsed_params(params), "shapes": [parse_shape(s) for s in shapes or ()]}
+    _measure(opgauge.check, **given)
 
 
 def bench(
@@ -100,7 +100,8 @@ def bench(
     resume: o.Resume = False,
 ) -> None:
     """Time the ops, or gate on a live comparison."""
-    _measure(opgauge.bench, **dict(locals()) | {"threshold": o.parsed_threshold(threshold)})
+    given: dict[str, Any] = {**locals(), "threshold": o.parsed_threshold(threshold)}
+    _measure(opgauge.bench, **given)
 
 
 def sweep(

@@ -9,10 +9,10 @@ from opgauge.porting.api import Port
 def _numbers(result: Array | str) -> str:
     if isinstance(result, str):
         return result
-    formatter = {"float_kind": lambda x: f"{x:.7g}"}
-    return " ".join(
-        np.array2string(result, separator=", ", threshold=64, formatter=formatter).split()
-    )  # type: ignore[arg-type]
+    text = np.array2string(
+        result, separator=", ", threshold=64, formatter={"float_kind": "{:.7g}".format}
+    )
+    return " ".join(text.split())
 
 
 def port_text(port: Port) -> str:

@@ -24,9 +24,8 @@ def baseline(
 
     results = opgauge.load(folder)
     write(accept(results), out)
-    print(
-        f"Wrote {out}: {count(len(results.findings), 'finding')} in {count(len(results.frame), 'result')}."
-    )
+    found, judged = count(len(results.findings), "finding"), count(len(results.frame), "result")
+    print(f"Wrote {out}: {found} in {judged}.")
 
 
 def compare(

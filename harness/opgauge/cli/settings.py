@@ -15,7 +15,7 @@ _PATHS = ("specs", "baseline", "out")
 
 
 def defaults(commands: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """By command. `[tool.opgauge.COMMAND]` overrides the keys above it, and the command line both."""
+    """By command. `[tool.opgauge.COMMAND]` overrides the keys above it."""
     folder = Path.cwd()
     file = next(
         (f for d in (folder, *folder.parents) if (f := d / "pyproject.toml").is_file()), None

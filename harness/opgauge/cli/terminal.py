@@ -126,9 +126,7 @@ def show_comparison(comparison: Comparison) -> None:
         better = len(accuracy.meta["fixed"]) + len(gained)
         _lines(
             console,
-            [
-                f"Accuracy: {worse} worse, {better} better, in {wording.count(len(accuracy.frame), 'result')}."
-            ],
+            [f"Accuracy: {worse} worse, {better} better, in {len(accuracy.frame):,} results."],
             "bold",
         )
     if len(speed := comparison.speed):

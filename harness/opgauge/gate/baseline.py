@@ -80,7 +80,9 @@ def _coverage(frame: pd.DataFrame) -> list[Coverage]:
     for field in ("dtype", "quantity", "backend", "case"):
         rows = _joined(rows, field)
     return [
-        Coverage(**{name: list(v) for name, v in row.items()} | {"held": row["held"][0]})
+        Coverage.model_validate(
+            {name: list(v) for name, v in row.items()} | {"held": row["held"][0]}
+        )
         for row in rows
     ]
 

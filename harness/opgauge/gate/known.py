@@ -12,7 +12,7 @@ from opgauge.runner.selection import matches, without_python
 
 
 @cache
-def _of_framework(framework: str) -> dict[tuple[str, ...], list[tuple[Entry, Faulty]]]:
+def _of_framework(framework: str) -> dict[tuple[str, str, str, str], list[tuple[Entry, Faulty]]]:
     """A file that is named after a backend's framework is read only when that one is at fault."""
     others = {backend.framework for backend in plugins.backends().values()} - {framework}
     index = defaultdict(list)

@@ -1,6 +1,7 @@
 """Logits with labels or probability targets, for losses over classes."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +21,8 @@ def _mixed(draw: Draw, logits: Array) -> Array:
     """The last, a random, the likeliest and the first class in turn; never a masked one."""
     rows, classes = draw.shape
     likeliest = logits.argmax(1)
-    picks = [classes - 1, draw.rng.integers(classes, size=rows), likeliest, 0]
-    labels = np.choose(np.resize([0, 1, 2, 3, 1], rows), picks)
+    picks: list[Any] = [classes - 1, draw.rng.integers(classes, size=rows), likeliest, 0]
+    labels = np.choose(np.take([0, 1, 2, 3, 1], np.arange(rows) % 5), picks)
     return np.where(np.isinf(logits[np.arange(rows), labels]), likeliest, labels)
 
 

@@ -37,7 +37,7 @@ class Draw:
         return self.rng.normal(0, deviation, self.shape)
 
     def uniform(self, low: float, high: float) -> Array:
-        """One value from each of `count` equal slices of the range, so that no stretch is missed."""
+        """One value from each of `count` equal slices of the range, so that none is missed."""
         slices = self.rng.permutation(self.count) + self.rng.random(self.count)
         return (low + (high - low) * slices / max(1, self.count)).reshape(self.shape)
 
@@ -53,8 +53,8 @@ class Draw:
 
     def among(self, values: ArrayLike) -> Array:
         """Each of `values` about equally often, in a random order."""
-        pool = np.resize(self.rng.permutation(np.asarray(values)), self.count)
-        return self.rng.permutation(pool).reshape(self.shape)
+        pool = self.rng.permutation(np.asarray(values))
+        return pool[self.rng.permutation(self.count) % pool.size].reshape(self.shape)
 
     def rounded(self, values: ArrayLike) -> Array:
         return self.format.round(values).astype(np.float64)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def _masked(draw: Draw) -> Array:
     """Masks that are scattered, that lead a row, that end it, or that leave one class."""
     rows, classes = draw.shape
     position = np.arange(classes) / classes
-    patterns = [position < 0.75, draw.chance(0.5), position >= 0.25, np.True_]
+    patterns: list[Any] = [position < 0.75, draw.chance(0.5), position >= 0.25, np.True_]
     pattern = np.arange(rows)[:, None] % len(patterns)
     masked = np.choose(pattern, patterns)
     masked &= ~(_one_class(draw) & masked.all(1, keepdims=True))

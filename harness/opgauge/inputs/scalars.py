@@ -20,7 +20,7 @@ def _special(draw: Draw) -> Array:
 
 def _bit_patterns(draw: Draw) -> Array:
     """Given 65,536 elements: every 16-bit value, or each of a wider dtype's leading 16 bits."""
-    bits = 8 * draw.format.dtype.itemsize
+    bits = draw.format.bits
     leading = draw.among(np.arange(2**16, dtype=np.uint64)) << np.uint64(bits - 16)
     trailing = draw.rng.integers(2 ** (bits - 16), size=draw.shape, dtype=np.uint64)
     with np.errstate(invalid="ignore"):

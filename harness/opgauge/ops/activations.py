@@ -130,7 +130,7 @@ def _learned_slopes(input: Array, weight: Array, axis: int) -> Answer:
             terms=terms,
             drift=(drift(addends, 1) * terms.reshape(-1, 1)).reshape(weight.shape),
             gain=1 + by_weight(1 + size(upstream)).sum(1).reshape(weight.shape),
-            judged=by_weight(np.isfinite(input)).all(1).reshape(weight.shape),
+            judged=np.asarray(by_weight(np.isfinite(input)).all(1)).reshape(weight.shape),
         )
         return {**answer.pullback(upstream), "weight": gradient}
 

@@ -156,7 +156,7 @@ def binary_cross_entropy_with_logits(
     loss = loss + product(negative, np.maximum(input, 0) + bend)
     p, q = logistic(input)
     push, pull = negative * p, positive * q
-    terms, unit = size(push) + size(pull), 1.0
+    terms, unit = size(push) + size(pull), np.ones(())
     # max(x, 0) - x·t + ... subtracts terms of size |x|, which is exact only for t = 0 or 1.
     cancels = (target > 0) & (target < 1)
     if pos_weight is not None:

@@ -28,7 +28,7 @@ def times(description: str, factor: Callable[..., float]) -> Convention:
 
 
 def reducing(description: str, reduction: str, divisor: Callable[..., Any]) -> Convention:
-    """Where `reduction` is asked for, the sum is divided by what `divisor` makes of the arguments."""
+    """For `reduction`, the sum is divided by what `divisor` makes of the arguments."""
 
     def define(plain: Definition, **arguments: Any) -> Answer:
         if arguments["reduction"] != reduction:

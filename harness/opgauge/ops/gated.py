@@ -15,7 +15,7 @@ from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.wide import EXP_GAIN, erfc, like, pi, product, rough, size
 
 _SATURATED = 64
-"""Past this |x|, 1 - sigmoid(x) is exactly 0 in every dtype, and x no longer multiplies an error."""
+"""Past this |x|, 1 - sigmoid(x) is exactly 0 in every dtype, and leaves x no error to multiply."""
 _UNDERFLOWED = 750
 """Past this, so is exp(-|x|)."""
 

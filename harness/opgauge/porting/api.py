@@ -45,7 +45,7 @@ class Port:
 
 
 def port(op: str, source: str, target: str, params: Mapping[str, Any] | None = None) -> Port:
-    """What differs between the usual calls of two frameworks, and the target's call that matches."""
+    """How two frameworks' usual calls differ, and the target's call that matches."""
     definition = plugins.find_op(op)
     given = {
         name: value
@@ -139,14 +139,14 @@ def _reasons(*sides: tuple[str, Phrase]) -> list[str]:
     (old, meant), (new, usual) = sides
     reasons = [f"{new}'s call has no {name}" for name in usual.lacking]
     for name, value in (usual.params or {}).items():
-        if name not in usual.lacking and value != (theirs := (meant.params or {})[name]):
-            if name != "reduction":
-                what = (
-                    "tanh approximation: approximate"
-                    if name == "approximate"
-                    else name.replace("_", " ")
-                )
-                reasons.append(f"{what} is {value} in {new}, not {theirs} as in {old}")
+        theirs = (meant.params or {})[name]
+        if name not in (*usual.lacking, "reduction") and value != theirs:
+            what = (
+                "tanh approximation: approximate"
+                if name == "approximate"
+                else name.replace("_", " ")
+            )
+            reasons.append(f"{what} is {value} in {new}, not {theirs} as in {old}")
     for (name, phrase), other in ((sides[1], meant), (sides[0], usual)):
         reasons += [
             f"in {name}, {QUIRKS[q].description}" for q in phrase.quirks if q not in other.quirks

@@ -63,7 +63,7 @@ def translations(host: Host, request: Request, meant: Phrase) -> list[str]:
     if usual := host.adapter.usual.calls.get(request.op):
         own = {**request.defaults, **usual.defaults}
         given = {k: v for k, v in params.items() if k in request.given or v != own.get(k)}
-        for call in filter(None, (usual.call, usual.mended)):
+        for call in (usual.call, *usual.mended):
             programs.append(
                 _program(
                     host, request, [f"return {_expression(host, usual, call, request, given)}"]

@@ -20,9 +20,12 @@ class Quirk:
 
 
 QUIRKS = {
-    "classes-last": Quirk("class axis is last", before=("input = {moveaxis}(input, -1, 1)",)),
+    "classes-last": Quirk(
+        "class axis is last, which matters above rank 2",
+        before=("input = {moveaxis}(input, -1, 1)",),
+    ),
     "channels-last": Quirk(
-        "channel axis is last",
+        "channel axis is last, which matters above rank 2",
         before=("input = {moveaxis}(input, -1, 1)",),
         after=("result = {moveaxis}(result, 1, -1)",),
     ),
@@ -37,7 +40,8 @@ QUIRKS = {
         "logarithms are floored at -100 and the gradient's denominator at 1e-12",
         before=(
             "p = {stop}(input)",
-            "result = -target * {clip}({log}(p), -100, 0) - (1 - target) * {clip}({log1p}(-p), -100, 0)",
+            "result = -target * {clip}({log}(p), -100, 0)",
+            "result -= (1 - target) * {clip}({log1p}(-p), -100, 0)",
             "result += (input - p) * (p - target) / {clip}(p * (1 - p), 1e-12, 1)",
         ),
         unreduced=True,

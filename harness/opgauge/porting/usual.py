@@ -1,4 +1,4 @@
-"""The call that a framework's users would write for an op. Backends list these; `port` runs them."""
+"""The call that a framework's users would write for an op. Each backend lists its own."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,20 +12,20 @@ class Usual:
     call: str
     """An expression of the op's tensors, with `{}` where more keywords go, or `{name}` for one."""
     keywords: Mapping[str, Keyword] = field(default_factory=dict)
-    """For each of the op's parameters that it takes: its own name, or a way to write the keyword."""
+    """For each parameter that it takes: its own name, or a way to write the keyword."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """Its defaults, in the op's terms, where they are not torch's."""
     quirks: tuple[str, ...] = ()
     """Its other departures from torch's meaning, by their names in `porting.quirks`."""
     unreduced: bool = False
     """It returns every loss, and its users reduce them."""
-    mended: str = ""
-    """The call without its quirks, where a short one exists."""
+    mended: tuple[str, ...] = ()
+    """Short calls that do away with its quirks."""
 
 
 @dataclass(frozen=True)
 class Phrasebook:
-    """A framework's usual calls, and its names for the few primitives that a quirk is written in."""
+    """A framework's usual calls, and its names for the primitives that quirks use."""
 
     imports: str = ""
     calls: Mapping[str, Usual] = field(default_factory=dict)

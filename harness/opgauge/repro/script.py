@@ -43,8 +43,9 @@ def script(host: Host, call: Call, claim: Claim) -> str:
         action = dialect.backward.format(tensors=names, wrt=claim.quantity.removeprefix("grad:"))
     tensors = [f"{name} = {tensor_source(dialect, array)}" for name, array in arrays.items()]
     versions = ", ".join(f"{name} {version}" for name, version in host.adapter.versions().items())
-    heading = textwrap.wrap(f"{claim.heading}: {claim.cause}", 96) + [
-        f"{SIGNATURE} with {versions}."
+    heading = [
+        *textwrap.wrap(f"{claim.heading}: {claim.cause}", 96),
+        f"{SIGNATURE} with {versions}.",
     ]
     before, after = _assertion(dialect, call, claim)
     pieces = [
@@ -58,7 +59,7 @@ def script(host: Host, call: Call, claim: Claim) -> str:
 
 
 def _call_source(host: Host, call: Call) -> tuple[str, str]:
-    definitions = {}
+    definitions: dict[str, None] = {}
     expression = "input * 1" if host.in_place else "input"
     for step in call.steps:
         if step.op is None:

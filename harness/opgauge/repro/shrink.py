@@ -52,7 +52,7 @@ class Failure:
 
 
 def shrunk(failure: Failure, attempts: int) -> Failure:
-    tried = set()
+    tried: set[object] = set()
     while True:
         for description, tensors, upstream, changes in _candidates(failure):
             if (key := (description, failure.trial.input.shape)) in tried:

@@ -19,6 +19,7 @@ _PUBLIC_MODULES = ("torch.nn.functional", "torch")
 def op_source(host: Host, op: str) -> tuple[str, str]:
     """The definitions that a script needs, and the expression that names the op's function."""
     function = host.op_function(op, native=False)
+    home: ModuleType | None
     if host.function is None:
         home = sys.modules[function.__module__]
         if _root(home) == _root(sys.modules[type(host.adapter).__module__]):
@@ -100,7 +101,7 @@ def _pieces(module: ModuleType, needed: set[str], keep_annotations: bool) -> Ite
 
 
 def _is_plain_sibling(module: ModuleType, name: str, aliases: list[ast.alias]) -> bool:
-    """Whether an import takes definitions, under their own names, from the same package or folder."""
+    """Whether an import takes unrenamed definitions from the same package or folder."""
     other = sys.modules.get(name)
     if not (other and (getattr(other, "__file__", None) or "").endswith(".py")):
         return False

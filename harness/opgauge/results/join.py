@@ -12,7 +12,7 @@ _LISTED = ("problems", "fixed", "examples", "defaults")
 
 
 def joined(stored: Mapping[str, Results]) -> Results:
-    """Where two folders hold the same op on the same backend, the folder's name tells them apart."""
+    """Where two folders hold the same op on the same backend, their names tell them apart."""
     runs: dict[str, Meta] = {}
     tables: dict[str, pd.DataFrame] = {}
     for kind, names in TABLES_OF.items():

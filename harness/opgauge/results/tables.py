@@ -30,9 +30,8 @@ COLUMNS: dict[str, dict[str, str]] = {
     "samples": _columns(str=" ".join(KEY), object="input upstream expected got ulps"),
     "timings": {
         **_columns(str="op backend dtype shape pass"),
-        **_columns(
-            float="seconds low high first_call_seconds bytes_per_second of_copy peak_bytes budget_used"
-        ),
+        **_columns(float="seconds low high first_call_seconds"),
+        **_columns(float="bytes_per_second of_copy peak_bytes budget_used"),
         **_columns(str="case status verdict cause", int="rank"),
     },
     "comparisons": {

@@ -10,9 +10,10 @@ from opgauge.dtypes import FORMATS
 from opgauge.results.findings import number
 from opgauge.results.results import Results
 from opgauge.results.tables import FAULTS
+from opgauge.results.wording import count
 
 STATUSES = ("error", "wrong", "fails", "known", "loose", "accurate", "undefined", "unsupported")
-"""A row's verdict as it bears on the run, from the most serious. `fails` is a loose row that does."""
+"""A row's verdict as it bears on the run, the worst first. `fails` is a loose row that fails it."""
 SHORT_DTYPES = dict(zip(FORMATS, ("f16", "bf16", "f32", "f64"), strict=True))
 
 
@@ -47,7 +48,8 @@ def matrix(results: Results) -> Grid:
         if status not in STATUSES[:4]:
             return status
         dtypes = [short for short, own in by_dtype.items() if own == status]
-        return f"{status if status == 'known' else status.upper()} {'all' if len(dtypes) == len(FORMATS) else ','.join(dtypes)}"
+        where = "all" if len(dtypes) == len(FORMATS) else ",".join(dtypes)
+        return f"{status if status == 'known' else status.upper()} {where}"
 
     backends = list(frame["backend"].unique())
     return Grid(
@@ -129,7 +131,8 @@ def sweep_text(row: dict[str, Any]) -> str:
             for pair in row["failing_ranges"]
         ]
         ranges = [" to ".join(pair) for pair in ends]
-        text = f"{text.removesuffix('.')}. At {x}: expected {expected}, got {got}. Fails within {', '.join(ranges[:4])}"
+        text = f"{text.removesuffix('.')}. At {x}: expected {expected}, got {got}."
+        text += f" Fails within {', '.join(ranges[:4])}"
         text += f" and {len(ranges) - 4} more ranges." if len(ranges) > 4 else "."
     return text
 
@@ -143,7 +146,8 @@ def notes(results: Results) -> list[str]:
     if len(timed := results.timings):
         threads = results.runs["bench"]["threads"]
         lines.append(
-            f"Median call, on {threads} CPU thread{'s' * (threads > 1)}. * is the fastest that is not wrong, or ties with it."
+            f"Median call, on {count(threads, 'CPU thread')}. "
+            "* is the fastest that is not wrong, or ties with it."
         )
         unfit = timed[timed["status"] == "does not fit in memory"].drop_duplicates(["op", "shape"])
         lines += [

@@ -67,7 +67,7 @@ def judge_all(
 
 
 def conclude(frame: pd.DataFrame, gate: Gate, meta: Meta, cases: Cases) -> Meta:
-    """Fills in the columns that need the whole table, and returns what it adds to the run's facts."""
+    """Fills in the columns that need the whole table, and returns more facts of the run."""
     frame["cause"] = frame["symptom"]
     facts = gate.apply(frame, meta)
     frame["cause"] = explained(frame)

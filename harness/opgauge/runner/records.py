@@ -111,7 +111,7 @@ def _native_fails_alike(
 
 
 def _fits(trial: Trial, subject: Subject, outcome: Outcome, row: Row) -> str:
-    """The conventions that explain this row and the subject's earlier ones; `*` if it is excused."""
+    """The conventions that explain this row and the subject's earlier ones; or else `ANY`."""
     if row["native_too"] or (subject.is_backend and row["shipped"] and shipped_findings(row)):
         return ANY
     names = subject.suspected.setdefault((row["op"], row["dtype"]), list(trial.op.conventions))

@@ -1,7 +1,7 @@
 """Which cases, dtypes and backends a command takes."""
 
+import hashlib
 import re
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -101,7 +101,10 @@ class Selection:
             return case.dtypes
         if case.spec.profile == "full":
             return ()
-        return (case.dtypes[zlib.crc32(case.name.encode()) % len(case.dtypes)],)
+        # Cases that differ only in their values share a dtype, and so a compiled program.
+        program = (case.op.name, case.shape, sorted(case.params.items()), sorted(case.sources))
+        digest = hashlib.sha256(repr(program).encode()).digest()
+        return (case.dtypes[digest[0] % len(case.dtypes)],)
 
     def find_backends(self, here: bool = True) -> tuple[list[Backend], dict[str, str]]:
         """The backends to start, and why each other default one is left out.

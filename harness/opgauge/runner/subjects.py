@@ -16,6 +16,8 @@ from opgauge.workers.call import Call, Outcome
 from opgauge.workers.process import DEFAULT_TIMEOUT, InProcess, Worker
 
 T = TypeVar("T")
+# Workers share the cores, and an idle OpenMP thread would spin on one for milliseconds.
+_NO_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE"}
 # Those of OpenMP and the BLAS libraries, of XLA, and of TensorFlow.
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -110,7 +112,9 @@ class Candidate:
         return self.label or self.backend.name
 
     def subject(self) -> Subject:
-        limits = dict.fromkeys(_THREAD_VARIABLES, str(self.threads)) if self.threads else {}
+        limits = (
+            dict.fromkeys(_THREAD_VARIABLES, str(self.threads)) if self.threads else _NO_SPINNING
+        )
         worker = Worker(
             self.backend,
             self.function,

@@ -47,11 +47,11 @@ class Case:
                 draw = Draw(self.rng(seed, "family"), self.shape or (), format, self.params)
                 arrays = self.op.families[self.family](draw)
             for name in self.op.tensors:
-                source, rng = self.sources.get(name), self.rng(seed, name)
+                source = self.sources.get(name)
                 if isinstance(source, Source):
-                    arrays[name] = materialise(source, rng, self.file.parent)
+                    arrays[name] = materialise(source, self.rng(seed, name), self.file.parent)
                 elif source:
-                    draw = Draw(rng, arrays["input"].shape, format, self.params)
+                    draw = Draw(self.rng(seed, name), arrays["input"].shape, format, self.params)
                     arrays[name] = self.op.companions[name][source](draw, arrays)
         return as_tensors(self.op, arrays)
 

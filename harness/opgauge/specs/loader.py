@@ -119,7 +119,9 @@ class _Reader:
                 yield from self._expand(op, spec, ("cases", position))
             elif isinstance(entry := entries[position], dict):  # its arguments may hold more faults
                 usable = {k: v for k in ("params", "inputs") if isinstance(v := entry.get(k), dict)}
-                self._fixed_settings(op, CaseSpec.model_construct(**usable), ("cases", position))
+                self._fixed_settings(
+                    op, CaseSpec.model_construct(None, **usable), ("cases", position)
+                )
 
     @contextmanager
     def _reporting(self, place: Place) -> Iterator[None]:

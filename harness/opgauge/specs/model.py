@@ -42,7 +42,8 @@ def _leaves(value: Any, shape: list[int], depth: int, flat: list[float]) -> None
 
 
 def numbers(value: Any) -> Array:
-    shape, first = [], value
+    shape: list[int] = []
+    first = value
     while isinstance(first, list) and len(shape) <= MAX_RANK:
         shape.append(len(first))
         first = first[0] if first else None
@@ -211,7 +212,7 @@ class CaseSpec(Strict):
     note: str = ""
     report: str = ""
     """The public bug report that the case comes from."""
-    dtypes: Dtypes = list(FORMATS)
+    dtypes: Dtypes = Field(default=list(FORMATS))
     params: dict[str, Any] = Field(default_factory=dict)
     """The op's parameters and weights. A weight may name a way to draw it, such as `uneven`."""
     inputs: dict[str, Any] = Field(default_factory=dict)
@@ -234,7 +235,7 @@ class CaseSpec(Strict):
     check: bool = True
     """False keeps it from users' functions, as an input that is outside the generated range."""
     profile: Literal["default", "spread", "full"] = "default"
-    """Without `--profile full`, a `spread` grid gives each case one dtype and `full` is left out."""
+    """Without `--profile full`, `spread` runs each case in one dtype, and `full` in none."""
 
 
 class SpecFile(Strict):

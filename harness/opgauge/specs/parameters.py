@@ -46,7 +46,9 @@ def checked_params(op: Op, params: Mapping[str, Any]) -> dict[str, Any]:
 def as_tensors(op: Op, arrays: Mapping[str, Array]) -> dict[str, Array]:
     """In the op's order, as float64; but whole numbers that cannot be probabilities are labels."""
     with np.errstate(invalid="ignore"):
-        tensors = {n: np.asarray(arrays[n]).astype(np.float64) for n in op.tensors if n in arrays}
+        tensors: dict[str, Array] = {
+            n: np.asarray(arrays[n]).astype(np.float64) for n in op.tensors if n in arrays
+        }
         if op.labels and (target := tensors[op.labels]).shape != tensors["input"].shape:
             labels = target.astype(np.int64)
             if np.array_equal(labels, target):

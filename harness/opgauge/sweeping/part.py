@@ -40,7 +40,7 @@ class Part:
 
 def from_bits(bits: Any, dtype: str) -> Array:
     format = FORMATS[dtype]
-    return np.asarray(bits).astype(f"uint{8 * format.dtype.itemsize}").view(format.dtype)
+    return np.asarray(bits).astype(f"uint{format.bits}").view(format.dtype)
 
 
 def fewest_ranges(ranges: list[list[int]]) -> list[list[int]]:
@@ -62,7 +62,7 @@ class Sweeper:
         self.subject, self.part, self.format = subject, part, FORMATS[part.dtype]
         self.binade = round(1 / self.format.eps)
         self.block = min(c.BLOCK, self.binade)
-        self.count = min(PART, 2 ** (8 * self.format.dtype.itemsize))
+        self.count = min(PART, 2**self.format.bits)
         self.statistics = np.zeros((self.count // self.block, c.STATISTICS), np.float32)
         self.directions = np.zeros(len(self.statistics))
         self.worst: dict[str, dict[str, Any]] = {}

@@ -33,7 +33,7 @@ def trial_at(op: str, inputs: Array, gradients: bool = True) -> Trial:
 
 
 def directions(trial: Trial, quantity: str) -> Array:
-    """Which way the exact value moves as the input's bits grow: 1, -1, or 0 if it may not be told."""
+    """Which way the exact value moves as the input's bits grow: 1, -1, or 0 for neither."""
     if quantity != "value":
         return np.zeros(trial.input.size)
     slopes = (trial.truths() or {})["grad:input"][0].value

@@ -74,7 +74,7 @@ def scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: An
             out[FIRST_BREAK] = i + 1
 
         # Floats without a sign order as their bits do, NaN last, and integer maxima vectorise.
-        largest = 0
+        largest: Any = 0
         for i in range(BLOCK):
             t = origin + np.int32(i) * step
             error = np.float64(values[i] - (c0 + t * (c1 + t * (c2 + t * c3))))

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from opgauge.dtypes import FORMATS
 from opgauge.gate.known import shipped_findings
 from opgauge.results.tables import FAULTS, VERDICTS, table
 from opgauge.sweeping.part import fewest_ranges, from_bits
@@ -55,7 +56,7 @@ def _of_swept(parts: list[dict[str, Any]], dtype: str) -> dict[str, Any]:
             breaks += 1
             first_breaks.append(after["first_bits"])
     # A range stays on one side of zero, so that its ends bound its inputs.
-    sign = 2 ** (8 * from_bits([0], dtype).itemsize - 1)
+    sign = 2 ** (FORMATS[dtype].bits - 1)
     ranges = [each for part in parts for each in part["ranges"]]
     sides = [
         [[max(a, low), min(b, low + sign - 1)] for a, b in ranges if a < low + sign and b >= low]

@@ -81,13 +81,13 @@ def bench(
     ):
         raise UsageError("a function implements one op; say which with --op")
 
-    flags = {
+    flags: Meta = {
         "function": functions,
         "framework": framework if functions else None,
         "against": against,
     }
     flags |= {"threshold": threshold if against else None, "strict": strict, "threads": threads}
-    meta = {
+    meta: Meta = {
         "seed": seed,
         "threads": threads,
         "command": command_line("bench", paths, selection, seed, **flags),

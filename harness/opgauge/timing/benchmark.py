@@ -93,6 +93,8 @@ class Benchmark:
 
     def _prepare(self, subject: Subject, backward: bool) -> Prepared:
         call = self.trial.call(subject.named)
+        if self.dtype == "bfloat16" and not subject.worker.profile.has_bfloat16:
+            return Prepared("unsupported", subject.worker.backend.lacks("ml_dtypes"))
         if backward and not (subject.worker.profile.differentiates and call.differentiate):
             return Prepared("unsupported", "takes no gradients")
         if subject.named is not None and (lacking := self._stated - subject.named):

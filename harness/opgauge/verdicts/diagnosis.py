@@ -39,7 +39,7 @@ def diagnose(frame: pd.DataFrame, cases: Cases, seed: int) -> None:
             for name in (name for name in conventions if name in names):
                 if cases and _agrees_with_right_rows(name, others, cases, seed):
                     raised = own[(own["verdict"] == "error") & (own["dtype"] == dtype)]
-                    # An input that makes no sense by the convention is rightly refused by its follower.
+                    # It rightly refuses an input that makes no sense by the convention.
                     refused = [
                         i
                         for i, case in raised["case"].items()

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +44,11 @@ class Judgement:
         return _SEVERITY[self.verdict], self.budget_used
 
 
+@cache
+def _name(dtype: np.dtype[Any]) -> str:
+    return dtype.name  # which NumPy works out anew each time
+
+
 def outputs(outcome: Outcome, quantity: str) -> list[Array]:
     if quantity == "value":
         return outcome.values
@@ -70,7 +77,7 @@ def judge(
     if not arrays:
         return Judgement("unsupported", "the backend takes no gradients")
     for array in arrays:
-        returned = FORMATS.get(array.dtype.name)
+        returned = FORMATS.get(_name(array.dtype))
         if not (returned.holds(trial.format) if returned else array.dtype == np.longdouble):
             return _malformed(f"narrower dtype: returns {array.dtype} for {trial.format.name}")
         if array.shape != truths[quantity][0].shape:
@@ -89,7 +96,7 @@ def judge(
 def measured(
     trial: Trial, quantity: str, upstream: int, got: Array, convention: str | None = None
 ) -> tuple[Truth, Array, Array, Array | bool]:
-    """The truth, each element's error and share of its budget, and where a flushed input explains it."""
+    """The truth, each element's error and share of its budget, and where flushing excuses it."""
     truth = (trial.truths(convention) or {})[quantity][upstream]
     errors = truth.errors(got)
     used = errors / truth.budget

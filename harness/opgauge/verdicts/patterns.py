@@ -11,7 +11,9 @@ from opgauge.verdicts.symptoms import UNEXPLAINED
 _TWIN = ["dtype", "quantity", "family"]
 # From the widest claim to the narrowest, as one function may have several faults.
 _GROUPINGS = (["op"], ["dtype"], ["cause"], ["dtype", "cause"])
-_DROPPED_TAIL = ("tail", "last-rows")
+_ONE_ADDEND = ("tail", "last-rows")
+_LIKE_ADDENDS = ("constant", "flat", "near-flat", "negative")
+_LONG = 4096
 
 Pattern = Callable[[pd.DataFrame, pd.DataFrame], str | None]
 """Takes the failing rows and the passing ones."""
@@ -72,21 +74,26 @@ def _past_a_size(failing: pd.DataFrame, passing: pd.DataFrame) -> str | None:
         smallest = failing[measure].min()
         smaller = passing[passing[measure] < smallest]
         if smallest > max(128, passing[measure].median()) and _has_twins(failing, smaller):
-            past = f"only past a size (right at {smaller[measure].max():,} {unit}, "
-            past += f"wrong at {smallest:,})"
-            return f"16-bit accumulation, {past}" if _sums_in_16_bits(failing, passing) else past
+            right = f"right at {smaller[measure].max():,} {unit}"
+            return f"only past a size ({right}, wrong at {smallest:,})"
     return None
 
 
-def _sums_in_16_bits(failing: pd.DataFrame, passing: pd.DataFrame) -> bool:
-    """Long sums fail in 16 bits alone, while rows whose last addend is all that counts pass."""
-    long_tails = passing["family"].isin(_DROPPED_TAIL) & (passing["axis"] >= failing["axis"].min())
-    return bool(
-        failing["dtype"].isin(["float16", "bfloat16"]).all()
-        and (failing["verdict"] == "wrong").all()
-        and failing["family"].isin(["constant", "flat", "near-flat", "negative"]).any()
-        and long_tails.any()
-    )
+def _accumulation(failing: pd.DataFrame, passing: pd.DataFrame) -> str | None:
+    """Sums of like addends get worse as they lengthen, while a sum that has one addend holds."""
+    rows = pd.concat([failing, passing])
+    rows = rows[rows["dtype"].isin(failing["dtype"])]
+    errors = ((rows["got"] - rows["expected"]) / rows["expected"]).abs().fillna(math.inf)
+    rows = rows.assign(error=errors.where(rows["verdict"] == "wrong", 0))
+    is_long = rows["axis"] >= _LONG
+    tails = rows[is_long & rows["family"].isin(_ONE_ADDEND) & (rows["quantity"] == "value")]
+    alike = rows[rows["family"].isin(_LIKE_ADDENDS)]
+    long, short = (alike[is_long[alike.index] == each]["error"].max() for each in (True, False))
+    grows = long > 2**-7 and long > 4 * short
+    is_all_of_it = (failing["verdict"] == "wrong").all() and failing["element"].min() >= 0
+    if grows and is_all_of_it and tails["error"].max() < 2**-7:
+        return "16-bit accumulation: the error grows with the length of a sum"
+    return None
 
 
 def _high_rank(failing: pd.DataFrame, passing: pd.DataFrame) -> str | None:
@@ -112,4 +119,4 @@ def _argument(failing: pd.DataFrame, passing: pd.DataFrame) -> str | None:
     return None
 
 
-_PATTERNS: tuple[Pattern, ...] = (_strided, _past_a_size, _high_rank, _argument)
+_PATTERNS: tuple[Pattern, ...] = (_strided, _accumulation, _past_a_size, _high_rank, _argument)

@@ -41,35 +41,38 @@ def symptom(evidence: Evidence) -> str:
 
 def _not_finite(evidence: Evidence) -> str | None:
     got, expected = evidence.got[evidence.worst], evidence.truth.value[evidence.worst]
+    format, inputs = evidence.truth.format, evidence.inputs
     if np.isnan(expected):
         return "a NaN input does not give NaN"
+    if np.isfinite(got):
+        too_large = np.abs(evidence.truth.value[evidence.wrong]).min() > format.max
+        return "a finite number where the result should overflow" if too_large else None
     if np.isinf(got):
-        return (
-            "overflow: an infinity where the exact answer is finite"
-            if np.isfinite(expected)
-            else ("an infinity of the wrong sign")
-        )
-    if not np.isnan(got):
-        too_large = abs(expected) > evidence.truth.format.max
-        return "a finite number where the result is infinite" if too_large else None
-    inputs, format = evidence.inputs, evidence.truth.format
-    if np.isinf(inputs).any():
+        if np.isinf(expected):
+            return "an infinity of the wrong sign"
+        return "overflow: an infinity where the exact answer is finite"
+    if np.isinf(inputs).any() and not (evidence.trial.op.elementwise and np.isfinite(inputs).any()):
         return "NaN from an infinite input, as in 0·inf or inf - inf"
-    if np.abs(inputs).max() > np.log(format.max) / 2 or evidence.trial.input.size > format.max:
-        return "overflow or underflow: NaN where the exact answer is a number"
-    return "NaN where the exact answer is a number, as from 0/0 or 0·log 0"
+    is_long = evidence.trial.input.size > format.max
+    if is_long or np.abs(inputs).max() > np.log(format.max):
+        return "NaN where the exact answer is a number, as after an overflow"
+    return "NaN where the exact answer is a number"
 
 
 def _narrower_arithmetic(evidence: Evidence) -> str | None:
-    format, relative = evidence.truth.format, evidence.relative_errors
-    typical = np.median(relative)
-    if format.name == "float64" and 2**-12 < typical / FORMATS["float32"].eps < 2:
+    format, got = evidence.truth.format, evidence.got[evidence.wrong]
+    typical = np.median(evidence.relative_errors)
+
+    def all_fit(name: str) -> bool:
+        return np.array_equal(FORMATS[name].round(got).astype(np.float64), got)
+
+    is_widespread = got.size > max(1, evidence.got.size / 8)
+    is_float32_sized = 2**-12 < typical / FORMATS["float32"].eps < 2
+    if format.name == "float64" and is_float32_sized and (is_widespread or all_fit("float32")):
         return "float32 precision: a value or a constant is rounded to float32"
-    got = evidence.got[evidence.wrong]
     if not format.is_half and got.size >= 8 and 2**-16 < typical < 2**-7:
-        for narrow in (FORMATS["bfloat16"], FORMATS["float16"]):
-            if np.array_equal(narrow.round(got).astype(np.float64), got):
-                return f"16-bit precision: the result is rounded to {narrow.name}"
+        for name in filter(all_fit, ("bfloat16", "float16")):
+            return f"16-bit precision: the result is rounded to {name}"
     return None
 
 
@@ -91,11 +94,10 @@ def _zero(evidence: Evidence) -> str | None:
     truth = evidence.truth
     if truth.kink and truth.kink.where[evidence.wrong].all():
         return "the gradient at the kink is 0, which is not a subgradient there"
-    if not np.any(evidence.inputs) or (
-        evidence.got.size == evidence.trial.input.size
-        and not np.any(evidence.trial.input.ravel()[evidence.wrong])
-    ):
-        return "0 at an input of exactly 0, where the function is smooth"
+    inputs = evidence.trial.input.ravel()
+    is_slope = evidence.quantity == "grad:input" and "dim" not in evidence.trial.op.defaults
+    if is_slope and not evidence.trial.op.labels and not np.any(inputs[evidence.wrong]):
+        return "the gradient is 0 at an input of exactly 0, where the function is smooth"
     if np.abs(truth.value[evidence.wrong]).max() < 8 * np.sqrt(truth.format.eps):
         return "underflow or cancellation: a small result comes back as 0"
     return "0 where the exact answer is not"
@@ -114,12 +116,23 @@ def _constant_factor(evidence: Evidence) -> str | None:
 def _cancellation(evidence: Evidence) -> str | None:
     """The errors are roundings of something much larger than the result."""
     inputs, eps = np.abs(evidence.inputs), evidence.truth.format.eps
-    largest = inputs[np.isfinite(inputs)].max(initial=1)
-    if evidence.trial.op.name == "mse_loss":
-        largest *= largest
-    expected = np.abs(evidence.truth.value[evidence.wrong]).max()
-    if evidence.errors[evidence.wrong].max() <= 8 * eps * largest and expected < largest / 4:
-        return "cancellation: the error is a rounding of terms much larger than the result"
+    errors, got = evidence.errors[evidence.wrong], evidence.got[evidence.wrong]
+    if evidence.trial.op.elementwise:  # of 1, or of the element's own input
+        terms = np.maximum(inputs, 1)
+    else:
+        terms = inputs[np.isfinite(inputs)].max(initial=1) ** (
+            1 + (evidence.trial.op.name == "mse_loss")
+        )
+    expected = np.abs(evidence.truth.value[evidence.wrong])
+    if np.any(errors > 8 * eps * terms) or np.any(expected > terms / 4):
+        return None
+    # What a subtraction leaves is a whole number of the larger terms' steps.
+    step = evidence.truth.format.ulp(terms) / 16
+    is_difference = evidence.quantity == "value" and np.mean(got % step == 0) > 0.9 and np.any(got)
+    if is_difference or (
+        evidence.got.size == 1 and errors.max() > eps * np.max(terms) / 256 and terms > 64
+    ):
+        return "cancellation: the result is a small difference of much larger terms"
     return None
 
 

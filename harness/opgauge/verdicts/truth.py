@@ -35,7 +35,7 @@ class Truth:
     """Whether every element is judged, finite in the dtype, and away from kinks."""
 
     def errors(self, got: Array) -> Array:
-        """How far each of the flat float64 values is from an allowed one. A false NaN is inf away."""
+        """How far each flat float64 value is from an allowed one; inf if it is falsely not finite."""
         errors = got - self.value
         if self.remainder is not None:
             errors -= self.remainder
@@ -48,7 +48,8 @@ class Truth:
             errors = np.where(self.kink.where, outside, errors)
         # Infinity stands for every number too large for the dtype.
         overflowed = np.isinf(got) & (np.sign(got) == np.sign(self.value))
-        errors = np.where(overflowed, np.maximum(self.format.max - np.abs(self.value), 0), errors)
+        shortfall = np.maximum(self.format.max - np.abs(self.value), 0)
+        errors = np.where(overflowed & (shortfall <= self.budget), shortfall, errors)
         errors[np.isnan(errors)] = np.inf
         errors[np.isnan(got) & np.isnan(self.value)] = 0
         return errors if self.judged is None else np.where(self.judged, errors, 0)

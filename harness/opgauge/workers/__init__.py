@@ -1,4 +1,4 @@
 """Running a framework, in a process of its own or in the caller's.
 
-Everything here but `process` also runs in other environments, and imports only NumPy and ml_dtypes.
+Everything here but `process` also runs in other environments, and needs only NumPy there.
 """

@@ -1,6 +1,7 @@
 """Holds a loaded backend, and perhaps a user's function, and runs calls on them."""
 
 import hashlib
+import importlib.util
 import inspect
 import pkgutil
 import sys
@@ -44,6 +45,7 @@ class Profile:
     """The ops for which it knows the framework's usual call."""
     parameters: tuple[Parameter, ...] | None
     """Of the user's function, if there is one; empty if it has no useful signature."""
+    has_bfloat16: bool
     fingerprint: str
     """Of the file that defines the user's function."""
 
@@ -76,6 +78,7 @@ class Host:
             dict(adapter.composed),
             tuple(adapter.usual.calls),
             _parameters(self.function) if self.function is not None else None,
+            importlib.util.find_spec("ml_dtypes") is not None,
             _fingerprint(self.function) if self.function is not None else "",
         )
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import math
 import os
 import pickle
 import signal
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -51,6 +53,7 @@ class Worker:
         self._environment = environment or {}
         self._process: subprocess.Popen[bytes] | None = None
         self._closed = False
+        self._deadline = math.inf
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self.profile: Profile
 
@@ -67,9 +70,11 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
+                bufsize=2**18,
                 env={**defaults, **os.environ, **self._environment},
                 start_new_session=True,  # Ctrl-C is for the harness, which stops its workers
             ).result()
+            threading.Thread(target=self._watch, args=[self._process], daemon=True).start()
             setting = (self._loans(), (Host, self._arguments))
             self.profile = self._exchange(setting, _START_TIMEOUT)
         except (Unavailable, UsageError):
@@ -88,6 +93,8 @@ class Worker:
         return self._exchange([(function, arguments)], self.timeout)
 
     def execute(self, call: Call) -> Outcome:
+        if call.dtype == "bfloat16" and not self.profile.has_bfloat16:
+            return Outcome(unsupported=f"for bfloat16, {self.backend.lacks('ml_dtypes')}")
         try:
             outcome = self.ask(Host.execute, call)
         except Died as death:
@@ -109,39 +116,41 @@ class Worker:
         self.stop()
         self._log.close()
 
+    def _watch(self, process: subprocess.Popen[bytes]) -> None:
+        """Kills a worker that is past its deadline, and the children of one that has died."""
+        while self._process is process:
+            if time.monotonic() > self._deadline or process.poll() is not None:
+                _kill(process)
+                return
+            time.sleep(0.2)
+
     def _loans(self) -> tuple[list[str], dict[str, str], dict[str, str]]:
         """The import path, or else the packages that another environment borrows."""
         if not self.backend.python:
             return [entry for entry in sys.path if entry], {}, {}
         adapter_package = self.backend.adapter.partition(":")[0].partition(".")[0]
-        return [], _folders("opgauge", adapter_package), _folders("pluggy", "ml_dtypes")
+        return [], _folders("opgauge", adapter_package), _folders("pluggy")
 
     def _exchange(self, messages: Any, timeout: float) -> Any:
         process = self._process
         if self._closed or not (process and process.stdin and process.stdout):
             raise BackendError("the worker was stopped")
         logged = self._log.seek(0, os.SEEK_END)
-        hung = threading.Event()
-
-        def give_up() -> None:
-            hung.set()
-            _kill(process)
-
-        alarm = threading.Timer(timeout, give_up)
-        alarm.start()
+        self._deadline = deadline = time.monotonic() + timeout
         try:
             for message in messages:
                 send(process.stdin, message)
             reply = pickle.load(process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            hung = time.monotonic() > deadline
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(1)
             self.stop()
-            if hung.is_set():
+            if hung:
                 raise Died(f"hangs: no answer in {timeout:g} s") from None
             raise Died(_death(process.returncode) + self._last_words(logged)) from None
         finally:
-            alarm.cancel()
+            self._deadline = math.inf
         if isinstance(reply, OpgaugeError):
             raise reply
         return reply

@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import gc
 import importlib.machinery
 import os
 import pickle
@@ -53,6 +54,7 @@ def main() -> None:
             if function is Host:
                 host = Host(*arguments)
                 reply = host.profile()
+                gc.freeze()  # or every collection would walk the whole framework
             else:
                 reply = function(host, *arguments)
         except OpgaugeError as error:

@@ -5,11 +5,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from opgauge.dtypes import Array
+from opgauge.dtypes import Array, numpy_dtype
 
 
 def _array(dtype: str, shape: tuple[int, ...], data: bytes) -> Array:
-    return np.frombuffer(data, dtype).reshape(shape)
+    return np.frombuffer(data, numpy_dtype(dtype)).reshape(shape)
 
 
 class _Pickler(pickle.Pickler):

@@ -253,7 +253,7 @@ class Plots:
                     np.reshape(row.got, (25, 25, -1)).mean(-1).T,
                     _short(np.linspace(-4, 4, 25)),
                 )
-                trace = {
+                trace: Figure = {
                     "type": "contour",
                     "x": weights,
                     "y": weights,

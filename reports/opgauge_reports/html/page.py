@@ -20,7 +20,7 @@ from opgauge_reports.html import figures
 
 _MOST_FINDINGS, _MOST_ROWS_OF_FINDING, _MOST_ROWS_OF_OP = 300, 8, 60
 _MOST_EXAMPLES, _MOST_SHARED_FAULTS = 100, 40
-_MARKS = dict(zip(views.STATUSES, "!✗✗▲≈✓?–", strict=True))  # noqa: RUF001
+_MARKS = dict(zip(views.STATUSES, "!✗✗▲≈✓?–", strict=True))
 Row = dict[str, Any]
 
 
@@ -83,7 +83,7 @@ def _issue_url(report: str) -> str:
 
 
 def _by_cause(findings: list[Finding]) -> list[list[Finding]]:
-    """Findings that share a cause, across ops and backends. A known one ranks by how far it reaches."""
+    """Findings that share a cause. A known one ranks by how many backends have it."""
     groups: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
         groups.setdefault((finding.status, finding.cause), []).append(finding)
@@ -98,7 +98,7 @@ def _winners(rows: list[Row]) -> list[str]:
 
 
 def _worst_rows(rows: pd.DataFrame) -> list[Row]:
-    """The worst of each backend, dtype and quantity first, so that one fault cannot fill the list."""
+    """The worst of each backend, dtype and quantity first, so that no one fault fills it."""
     rows = rows.assign(rank=rows["status"].map(views.STATUSES.index))
     order = {"by": ["rank", "budget_used"], "ascending": [True, False], "kind": "stable"}
     rows = rows.sort_values(**order)
@@ -190,7 +190,7 @@ def _conventions(results: Results, frame: pd.DataFrame) -> Iterator[tuple[str, l
 
 
 def _examples(results: Results, frame: pd.DataFrame) -> Iterator[Row]:
-    """Each printed figure, beside what the backends gave in float32, or else in their finest dtype."""
+    """Each printed figure, beside what the backends gave in float32, or else in another dtype."""
     examples = results.meta.get("examples", [])[:_MOST_EXAMPLES]
     names = [example["case"] for example in examples]
     samples = results.table("samples")

@@ -58,6 +58,7 @@ cases:
   - name: batch
     family: row-offsets
     shape: [65539, 2]
+    profile: spread
   - name: dims
     shape: [3, 5, 17]
     grid:

@@ -56,7 +56,11 @@ cases:
   - name: long
     shape: [65539, 2]
     grid:
-      family: [constant, tail, normal]
+      family: [constant, tail]
+  - name: long-random
+    family: normal
+    shape: [65539, 2]
+    profile: spread
   - name: long-sum
     family: constant
     shape: [3, 4099]

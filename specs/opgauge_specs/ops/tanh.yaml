@@ -45,6 +45,7 @@ cases:
   - name: long
     family: normal
     shape: [2, 65539]
+    profile: spread
   - name: shapes
     profile: spread
     grid:
