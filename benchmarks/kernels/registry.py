@@ -14,6 +14,7 @@ MODULES = (
     "torch_regression",
     "torch_binary",
     "torch_classes",
+    "torch_smooth",
     "jax_kernels",
     "tensorflow_kernels",
     "numpy_kernels",

@@ -89,6 +89,10 @@ class Adapter:
         """`(upstream, *tensors) -> (value, gradients)`, for the tensors at `positions`."""
         raise NotImplementedError
 
+    def trace(self, function: Function, *tensors: Any) -> object:
+        """Runs the Python of `function` once, as cheaply as can be."""
+        return function(*tensors)
+
     def synchronize(self, outputs: Any = None) -> None:
         """Waits for `outputs`, and raises if the device has failed."""
 

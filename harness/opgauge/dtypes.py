@@ -46,7 +46,7 @@ class Format:
         return self.eps <= other.eps and self.max >= other.max
 
     def round(self, values: ArrayLike) -> Array:
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             return np.asarray(values).astype(self.dtype, order="C")
 
     def ulp(self, values: ArrayLike) -> Array:

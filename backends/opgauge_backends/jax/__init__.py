@@ -13,7 +13,7 @@ def opgauge_backends() -> list[Backend]:
         Backend(
             name,
             "opgauge_backends.jax.adapter:Jax",
-            requires=("jax", "optax"),
+            requires=("jax",),
             install="pip install jax optax",
             device=device,
             mode=mode,

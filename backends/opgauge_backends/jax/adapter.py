@@ -2,15 +2,16 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import metadata
+from importlib.util import find_spec
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import jaxlib
 import numpy as np
-import optax
 
-from opgauge import Adapter, Unavailable
+from opgauge import Adapter, Unavailable, Unsupported
 from opgauge.adapter import Dialect, Function
 from opgauge.dtypes import Array
 from opgauge_backends.jax.ops import COMPOSED, OPS
@@ -51,7 +52,8 @@ class Jax(Adapter):
             raise Unavailable("JAX sees no CUDA device; run: pip install 'jax[cuda13]'") from None
 
     def versions(self) -> dict[str, str]:
-        return {"jax": jax.__version__, "jaxlib": jaxlib.__version__, "optax": optax.__version__}
+        versions = {"jax": jax.__version__, "jaxlib": jaxlib.__version__}
+        return versions | ({"optax": metadata.version("optax")} if find_spec("optax") else {})
 
     def device_name(self) -> str:
         return self._device.device_kind
@@ -73,15 +75,17 @@ class Jax(Adapter):
         return _float32_range(np.uint32(first_bits), count)
 
     def forward(self, function: Function) -> Function:
-        if self.mode == "eager":
-            return function
-        jitted = jax.jit(function)
+        staged = function if self.mode == "eager" else jax.jit(function)
 
         def run(*tensors: Any) -> Any:
             try:
-                return jitted(*tensors)
+                return staged(*tensors)
             except _NEEDS_VALUES:  # a user's function may branch on values, which is no fault
                 return function(*tensors)
+            except ModuleNotFoundError as error:
+                if error.name != "optax":
+                    raise
+                raise Unsupported("optax is not installed; run: pip install optax") from None
 
         return run
 
@@ -97,6 +101,9 @@ class Jax(Adapter):
             return value if self.mode == "eager" else function(*tensors), gradients
 
         return self.forward(with_gradients)
+
+    def trace(self, function: Function, *tensors: Any) -> object:
+        return jax.eval_shape(function, *tensors)
 
     def synchronize(self, outputs: Any = None) -> None:
         jax.block_until_ready(self.place(np.zeros(1)) if outputs is None else outputs)

@@ -1,11 +1,13 @@
-"""The calls that users of jax.nn and optax make, and sound compositions of what those lack."""
+"""The calls that users of jax.nn and optax make, and sound compositions of what those lack.
+
+optax is imported where it is used, so that an environment with JAX alone can run the rest.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import optax
 
 Array = Any
 
@@ -38,6 +40,8 @@ def l1_loss(x: Array, target: Array, reduction: str, weight: Array = None) -> Ar
 
 
 def mse_loss(x: Array, target: Array, reduction: str, weight: Array = None) -> Array:
+    import optax
+
     losses = weighted(optax.losses.squared_error(x, target), weight)
     return reduce(losses, reduction, weight).astype(x.dtype)
 
@@ -55,6 +59,8 @@ def smooth_l1_loss(x: Array, target: Array, reduction: str, beta: float) -> Arra
 def huber_loss(
     x: Array, target: Array, reduction: str, delta: float, weight: Array = None
 ) -> Array:
+    import optax
+
     losses = weighted(optax.losses.huber_loss(x, target, delta=delta), weight)
     return reduce(losses, reduction).astype(x.dtype)
 
@@ -69,6 +75,8 @@ def binary_cross_entropy(x: Array, target: Array, reduction: str, weight: Array 
 def binary_cross_entropy_with_logits(
     x: Array, target: Array, reduction: str, weight: Array = None, pos_weight: Array = None
 ) -> Array:
+    import optax
+
     if pos_weight is None:
         losses = optax.losses.sigmoid_binary_cross_entropy(x, target)
     else:
@@ -105,6 +113,8 @@ def cross_entropy(
     weight: Array = None,
     ignore_index: int | None = None,
 ) -> Array:
+    import optax
+
     logits = classes_last(x)
     if target.shape == x.shape:
         mass = classes_last(target)
@@ -127,6 +137,8 @@ def cross_entropy(
 
 
 def kl_div(x: Array, target: Array, reduction: str, log_target: bool) -> Array:
+    import optax
+
     losses = optax.losses
     divergence = losses.kl_divergence_with_log_targets if log_target else losses.kl_divergence
     if reduction == "batchmean":

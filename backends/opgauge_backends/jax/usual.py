@@ -52,6 +52,9 @@ USUAL = Phrasebook(
         "softmax": Usual("jax.nn.softmax(input{})", {"dim": "axis"}),
         "log_softmax": Usual("jax.nn.log_softmax(input{})", {"dim": "axis"}),
     },
-    {name: f"jnp.{name}" for name in ("mean", "sum", "clip", "moveaxis", "log", "log1p", "exp")}
+    {
+        name: f"jnp.{name}"
+        for name in ("mean", "sum", "clip", "moveaxis", "log", "log1p", "exp", "where")
+    }
     | {"stop": "jax.lax.stop_gradient"},
 )

@@ -59,7 +59,7 @@ USUAL = Phrasebook(
     },
     {
         name: f"keras.ops.{name}"
-        for name in ("mean", "sum", "clip", "moveaxis", "log", "log1p", "exp")
+        for name in ("mean", "sum", "clip", "moveaxis", "log", "log1p", "exp", "where")
     }
     | {"stop": "keras.ops.stop_gradient"},
 )

@@ -42,6 +42,7 @@ USUAL = Phrasebook(
         "log": "tf.math.log",
         "log1p": "tf.math.log1p",
         "exp": "tf.exp",
+        "where": "tf.where",
         "stop": "tf.stop_gradient",
     },
 )

@@ -35,6 +35,9 @@ USUAL = Phrasebook(
         **_call("softmax", "input", "dim"),
         **_call("log_softmax", "input", "dim"),
     },
-    {name: f"torch.{name}" for name in ("mean", "sum", "clip", "moveaxis", "log", "log1p", "exp")}
+    {
+        name: f"torch.{name}"
+        for name in ("mean", "sum", "clip", "moveaxis", "log", "log1p", "exp", "where")
+    }
     | {"stop": "torch.detach"},
 )

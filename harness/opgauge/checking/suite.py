@@ -1,7 +1,7 @@
 """`opgauge.suite`: `check`, as one pytest test for each case and dtype."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pytest
@@ -20,28 +20,25 @@ from opgauge.runner.subjects import Subject
 Test = Callable[[], None]
 
 
-@dataclass(frozen=True)
-class Suite:
-    function: Function
-    op: str
-    options: dict[str, Any]
+def suite(function: Function, op: str, **options: Any) -> Callable[..., None]:
+    """A test to assign to a `test_` name. It takes the options of `check` that store nothing."""
+    if not callable(function):
+        raise UsageError(f"a suite takes the function itself, not {function!r:.60}")
 
-    def tests(self) -> Iterator[tuple[str, Test]]:
+    def tests() -> Iterator[tuple[str, Test]]:
         try:
-            check = Check(self.function, self.op, **self.options)
+            check = Check(function, op, **options)
             with check.started() as (subject, jobs):
                 for case, dtype in jobs:
                     yield f"{dtype}-{case.name}", _test(check, subject, (case, dtype))
         except Unavailable as missing:
-            reason = str(missing)
-            yield "unavailable", lambda: pytest.skip(reason)
+            yield "unavailable", partial(pytest.skip, str(missing))
 
+    def test(*_self: object, opgauge_case: Test) -> None:
+        opgauge_case()
 
-def suite(function: Function, op: str, **options: Any) -> Suite:
-    """Assign it to a name in a test module. It takes the options of `check` that store nothing."""
-    if not callable(function):
-        raise UsageError(f"a suite takes the function itself, not {function!r:.60}")
-    return Suite(function, op, options)
+    test.opgauge_tests = tests  # type: ignore[attr-defined]
+    return test
 
 
 def _test(check: Check, subject: Subject, job: Job) -> Test:

@@ -88,6 +88,8 @@ class Gate:
             facts["fixed"] = self._fixed(verdicts)
             if meta["complete"] and not meta["shard"]:
                 facts["problems"] = self._lost(verdicts)
+        if meta["complete"] and not meta["shard"] and (frame["verdict"] == "unsupported").all():
+            facts["problems"].append(f"nothing was judged: {frame['cause'].iloc[0]}")
         return facts
 
     def _mark(self, row: Mapping[str, Any], own_ops: bool) -> dict[str, Any]:

@@ -25,8 +25,9 @@ def _of_framework(framework: str) -> dict[tuple[str, str, str, str], list[tuple[
 
 
 def shipped_findings(row: Mapping[str, Any]) -> list[tuple[Entry, Faulty]]:
-    """Those that name the row, whether or not it has outgrown them."""
+    """Those that name the row, the smallest first, whether or not it has outgrown them."""
     backend = without_python(row["backend"])
     named = _of_framework(backend.partition(":")[0])
     candidates = named.get((row["op"], backend, row["dtype"], row["quantity"]), ())
-    return [(entry, rows) for entry, rows in candidates if matches(row["case"], rows.case)]
+    found = [(entry, rows) for entry, rows in candidates if matches(row["case"], rows.case)]
+    return sorted(found, key=lambda each: (each[1].budget_used, each[1].failed))

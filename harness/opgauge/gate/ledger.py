@@ -56,7 +56,7 @@ class Faulty(Rows):
             row["verdict"] == self.verdict
             and row["budget_used"] <= GROWTH * self.budget_used
             # A NaN cannot grow, but it can spread.
-            and (row["budget_used"] < float("inf") or row["failed"] <= GROWTH * (self.failed + 1))
+            and (self.budget_used < math.inf or row["failed"] <= GROWTH * (self.failed + 1))
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from opgauge.porting.quirks import QUIRKS
+from opgauge.porting.quirks import FORMULAS, QUIRKS
 from opgauge.porting.usual import Usual
 from opgauge.repro.source import op_source, with_imports_first
 from opgauge.workers.host import Host
@@ -102,20 +102,24 @@ def _reduced(host: Host, losses: str, reduction: str) -> str:
 
 def _composed(host: Host, request: Request, params: Mapping[str, Any], names: Sequence[str]) -> str:
     """The backend's own op, which has torch's meaning, inside the quirks."""
-    quirks = [QUIRKS[name] for name in names]
-    reduction = params.get("reduction") if any(quirk.unreduced for quirk in quirks) else None
-    scalars = {name: value for name, value in params.items() if name in request.defaults}
-    if "ignore_index" not in request.given:
-        scalars.pop("ignore_index", None)
-    scalars |= {"reduction": "none"} if reduction else {}
-    definitions, function = op_source(host, request.op)
-    arguments = [*request.required, *(f"{name}={name}" for name in request.weights)]
-    arguments += [f"{name}={value!r}" for name, value in scalars.items()]
-    middle = [f"result = {function}({', '.join(arguments)})"]
-    if any(quirk.replaces for quirk in quirks):
-        definitions, middle = "", [f"result *= {name}" for name in request.weights]
+    quirks, formula = [QUIRKS[name] for name in names], FORMULAS.get(request.op)
+    reduction = params.get("reduction") if formula or any(q.unreduced for q in quirks) else None
     words = {**host.adapter.usual.primitives, **params}
-    lines = [line.format(**words) for quirk in quirks for line in quirk.before] + middle
+    lines = [line.format(**words) for quirk in quirks for line in quirk.before]
+    if formula:
+        definitions = ""
+        if not any(quirk.replaces for quirk in quirks):
+            lines += [line.format(**words) for line in formula(params)]
+        lines += [f"result = result * {name}" for name in request.weights]
+    else:
+        scalars = {name: value for name, value in params.items() if name in request.defaults}
+        if "ignore_index" not in request.given:
+            scalars.pop("ignore_index", None)
+        scalars |= {"reduction": "none"} if reduction else {}
+        definitions, function = op_source(host, request.op)
+        arguments = [*request.required, *(f"{name}={name}" for name in request.weights)]
+        arguments += [f"{name}={value!r}" for name, value in scalars.items()]
+        lines.append(f"result = {function}({', '.join(arguments)})")
     lines += [line.format(**words) for quirk in quirks for line in quirk.after]
     if reduction:
         lines.append(f"result = {_reduced(host, 'result', reduction)}")

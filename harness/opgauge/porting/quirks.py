@@ -19,6 +19,18 @@ class Quirk:
     """`before` computes the unweighted losses itself."""
 
 
+# For the ops that some framework has only with a quirk, and that must then be written out.
+FORMULAS: dict[str, Callable[[Mapping[str, Any]], tuple[str, ...]]] = {
+    "binary_cross_entropy": lambda arguments: (
+        "result = -target * {log}({where}(target == 0, 1.0, input))",
+        "result -= (1 - target) * {log1p}(-{where}(target == 1, 0.0, input))",
+    ),
+    "kl_div": lambda arguments: (
+        "p = {exp}(target)" if arguments["log_target"] else "p = target",
+        "result = p * ({log}({where}(p == 0, 1.0, p)) - {where}(p == 0, 0.0, input))",
+    ),
+}
+
 QUIRKS = {
     "classes-last": Quirk(
         "class axis is last, which matters above rank 2",

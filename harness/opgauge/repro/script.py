@@ -9,7 +9,7 @@ import numpy as np
 
 from opgauge.adapter import Dialect
 from opgauge.dtypes import Array, Shape, is_labels
-from opgauge.repro.source import op_source, with_imports_first
+from opgauge.repro.source import lines_run_by, op_source, with_imports_first
 from opgauge.workers.call import Call
 from opgauge.workers.host import Host
 from opgauge.workers.layouts import in_memory, layout_of
@@ -34,7 +34,7 @@ class Claim:
 
 def script(host: Host, call: Call, claim: Claim) -> str:
     dialect = host.adapter.dialect(call.dtype)
-    definitions, expression = _call_source(host, call)
+    definitions, expression = _call_source(host, call, claim)
     names = ", ".join(call.tensors)
     arrays = {name: layout_of(name, call.layout)(array) for name, array in call.tensors.items()}
     action = dialect.forward.format(tensors=names)
@@ -58,14 +58,20 @@ def script(host: Host, call: Call, claim: Claim) -> str:
     return "".join(f"# {line}\n" for line in heading) + with_imports_first(pieces)
 
 
-def _call_source(host: Host, call: Call) -> tuple[str, str]:
+def _call_source(host: Host, call: Call, claim: Claim) -> tuple[str, str]:
     definitions: dict[str, None] = {}
     expression = "input * 1" if host.in_place else "input"
+    executed = None
+    if host.function is None and not claim.cause.startswith(("crashes", "hangs")):
+        chain = host.chain(call.steps, tuple(call.tensors), native=True)
+        with host.scope(call.dtype):
+            tensors, package = host.place(call), type(host.adapter).__module__.partition(".")[0]
+            executed = lines_run_by(lambda: host.adapter.trace(chain, *tensors), package)
     for step in call.steps:
         if step.op is None:
             expression = f"{expression} * {step.scale!r} + {step.shift!r}"
             continue
-        source, function = op_source(host, step.op)
+        source, function = op_source(host, step.op, executed)
         definitions[source] = None
         arguments = [expression, *step.positional, *(f"{name}={name}" for name in step.keywords)]
         arguments += [f"{name}={value!r}" for name, value in step.params]

@@ -1,33 +1,40 @@
 """The source of a function, with all that it uses from its module. This runs in the worker."""
 
 import ast
+import contextlib
 import importlib.util
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
+from typing import Any
 
 from opgauge.adapter import Function
 from opgauge.errors import UsageError
 from opgauge.workers.host import Host
 
+Lines = set[tuple[str, int]]
+"""Files and line numbers."""
+_Edit = Callable[[ast.Module, str], None]
 _PUBLIC_MODULES = ("torch.nn.functional", "torch")
 """Where users find the built-ins whose `__module__` is private."""
 
 
-def op_source(host: Host, op: str) -> tuple[str, str]:
-    """The definitions that a script needs, and the expression that names the op's function."""
+def op_source(host: Host, op: str, executed: Lines | None = None) -> tuple[str, str]:
+    """The definitions that a script needs, and the expression that names the op's function.
+
+    Given the lines that a call `executed`, a backend's op comes without the branches not taken.
+    """
     function = host.op_function(op, native=False)
-    home: ModuleType | None
     if host.function is None:
-        home = sys.modules[function.__module__]
-        if _root(home) == _root(sys.modules[type(host.adapter).__module__]):
-            return _gathered(home, function.__name__, keep_annotations=False), function.__name__
-        return _imported(function)
+        return _backend_source(type(host.adapter), op, function, executed)
     if host.target:
         location, _, name = host.target.rpartition(":")
-        home = sys.modules[Path(location).stem if location.endswith(".py") else location]
+        home: ModuleType | None = sys.modules[
+            Path(location).stem if location.endswith(".py") else location
+        ]
     else:
         home, name = sys.modules.get(function.__module__ or ""), getattr(function, "__name__", "")
         if not home or getattr(home, name, None) is not function:
@@ -35,7 +42,19 @@ def op_source(host: Host, op: str) -> tuple[str, str]:
     file = getattr(home, "__file__", None) or ""
     if not file.endswith(".py") or "site-packages" in Path(file).parts:
         return f"import {home.__name__}", f"{home.__name__}.{name}"
-    return _gathered(home, name.partition(".")[0], keep_annotations=True), name
+    return _gathered(home, name.partition(".")[0], lambda tree, file: None), name
+
+
+def _backend_source(
+    adapter: type, op: str, function: Function, executed: Lines | None
+) -> tuple[str, str]:
+    home, name = sys.modules[function.__module__], getattr(function, "__name__", "")
+    if name.isidentifier() and _root(home) != _root(sys.modules[adapter.__module__]):
+        return _imported(function)
+    if getattr(home, name, None) is function:
+        return _gathered(home, name, partial(_simplify, executed)), name
+    # A lambda or a partial has no source of its own, so the script needs the plugin.
+    return f"from {adapter.__module__} import {adapter.__name__}", f"{adapter.__name__}.ops[{op!r}]"
 
 
 def with_imports_first(pieces: Sequence[str]) -> str:
@@ -52,6 +71,50 @@ def with_imports_first(pieces: Sequence[str]) -> str:
     return "\n".join([*used, "", body]).lstrip() + "\n"
 
 
+def lines_run_by(function: Callable[[], object], package: str) -> Lines:
+    lines: Lines = set()
+
+    def note(frame: FrameType, event: str, argument: object) -> Any:
+        if not frame.f_globals.get("__name__", "").startswith(package):
+            return None
+        lines.add((frame.f_code.co_filename, frame.f_lineno))
+        return note
+
+    previous = sys.gettrace()
+    sys.settrace(note)
+    try:
+        with contextlib.suppress(Exception):  # the call is known to fail, perhaps by raising
+            function()
+    finally:
+        sys.settrace(previous)
+    return lines
+
+
+def _simplify(executed: Lines | None, tree: ast.Module, file: str) -> None:
+    """Takes the annotations, and the statements that did not run, out of a backend's functions."""
+
+    def ran(statement: ast.stmt) -> bool:
+        lines = range(statement.lineno, (statement.end_lineno or 0) + 1)
+        return executed is None or any((file, line) in executed for line in lines)
+
+    def pruned(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+        for statement in filter(ran, body):
+            if isinstance(statement, ast.If):
+                statement.body, statement.orelse = (
+                    list(pruned(statement.body)),
+                    list(pruned(statement.orelse)),
+                )
+                yield from [statement] if statement.body else statement.orelse
+            else:
+                yield statement
+
+    for node in ast.walk(tree):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+        elif isinstance(node, ast.FunctionDef):
+            node.returns, node.body = None, list(pruned(node.body)) or node.body
+
+
 def _root(module: ModuleType) -> str:
     return module.__name__.partition(".")[0]
 
@@ -66,25 +129,23 @@ def _imported(function: Function) -> tuple[str, str]:
     raise UsageError("a script cannot name this function; define it at the top of a module")
 
 
-def _gathered(module: ModuleType, name: str, keep_annotations: bool) -> str:
+def _gathered(module: ModuleType, name: str, edit: _Edit) -> str:
     """The module's top-level statements that `name` depends on, in their order."""
-    pieces = _pieces(module, {name}, keep_annotations)
+    pieces = _pieces(module, {name}, edit)
     spaced = "\n".join(
         f"\n{piece}\n" if "\n" in piece else piece for piece in dict.fromkeys(pieces)
     )
     return spaced.replace("\n\n\n", "\n\n")
 
 
-def _pieces(module: ModuleType, needed: set[str], keep_annotations: bool) -> Iterator[str]:
-    statements = ast.parse(Path(module.__file__ or "").read_bytes()).body
+def _pieces(module: ModuleType, needed: set[str], edit: _Edit) -> Iterator[str]:
+    tree = ast.parse(Path(module.__file__ or "").read_bytes())
+    edit(tree, module.__file__ or "")
+    statements = tree.body
     for node in (node for statement in statements for node in ast.walk(statement)):
         if isinstance(node, ast.ImportFrom) and node.level:
             relative = "." * node.level + (node.module or "")
             node.module, node.level = importlib.util.resolve_name(relative, module.__package__), 0
-        elif isinstance(node, ast.arg) and not keep_annotations:
-            node.annotation = None
-        elif isinstance(node, ast.FunctionDef) and not keep_annotations:
-            node.returns = None
     kept: set[int] = set()
     while fresh := [i for i, s in enumerate(statements) if i not in kept and _touches(s) & needed]:
         kept.update(fresh)
@@ -95,7 +156,7 @@ def _pieces(module: ModuleType, needed: set[str], keep_annotations: bool) -> Ite
                 module, sibling, names
             ):
                 wanted = needed & {alias.name for alias in names}
-                yield from _pieces(sys.modules[sibling], wanted, keep_annotations)
+                yield from _pieces(sys.modules[sibling], wanted, edit)
             case _:
                 yield ast.unparse(statement)
 

@@ -35,14 +35,14 @@ class Finding:
     @property
     def id(self) -> str:
         """Short, and the same from run to run."""
-        parts = (
-            self.worst["op"],
-            self.worst["backend"],
-            self.worst["verdict"],
-            self.status,
-            self.cause,
-        )
-        return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:8]
+        backend = self.worst["backend"].partition(" (")[0]  # a joined report may add a folder
+        return _digest(self.worst["op"], backend, self.worst["verdict"], self.status, self.cause)
+
+    @property
+    def anchor(self) -> str:
+        """Unique in a report, even a joined one."""
+        is_joined = " (" in self.worst["backend"]
+        return f"finding-{self.id}" + f"-{_digest(self.worst['backend'])}" * is_joined
 
     @property
     def dtypes(self) -> list[str]:
@@ -75,8 +75,12 @@ class Finding:
         return row_text(self.worst)
 
 
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:8]
+
+
 def number(value: float, dtype: str = "float32") -> str:
-    return f"{value:.{_DIGITS[dtype]}g}"
+    return f"{value + 0.0:.{_DIGITS[dtype]}g}"
 
 
 def row_text(row: Any) -> str:

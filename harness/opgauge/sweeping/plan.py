@@ -15,7 +15,7 @@ from opgauge.specs.model import CaseSpec
 from opgauge.sweeping import columns as c
 from opgauge.verdicts.trial import Trial
 
-CASE = "every-value"
+CASE = "sweep"
 _FIT_ULPS = 1e-4
 _LINE_TOLERANCE = 1e-4
 _NODES = np.array([0, 0.25, 0.75, 1])
@@ -73,7 +73,7 @@ def _fitted(op: str, quantity: str, starts: Array, length: int) -> Array:
     powers = np.vander(t, 4, increasing=True)
     rise = value - value[:, :1]  # so that a constant is fitted exactly
     spans[:, c.C0 :] = np.linalg.solve(powers[:4], np.nan_to_num(rise[:, :4]).T).T
-    ulps = _FLOAT32.ulp(value)
+    ulps = _FLOAT32.ulp(value * (1 + 1e-15))  # float64 noise must not flicker across a binade
     fits = np.abs(spans[:, c.C0 :] @ powers.T - rise) <= _FIT_ULPS * ulps
     spans[:, c.C0] += value[:, 0]
     for column, values in ((c.BUDGET, budget), (c.BOUND, bound)):

@@ -5,7 +5,7 @@ import pandas as pd
 
 from opgauge import plugins
 from opgauge.specs.case import Cases
-from opgauge.verdicts.judge import judge
+from opgauge.verdicts.judge import FLUSHED, judge
 from opgauge.verdicts.trial import Trial
 from opgauge.workers.call import Outcome
 
@@ -28,7 +28,7 @@ def diagnose(frame: pd.DataFrame, cases: Cases, seed: int) -> None:
             for dtype, group in rows.groupby("dtype")
         }
         own = frame[(frame["op"] == op) & (frame["backend"] == backend)]
-        passing = own[own["verdict"].isin(["accurate", "loose"])]
+        passing = own[own["verdict"].isin(["accurate", "loose"]) & (own["symptom"] != FLUSHED)]
         conventions = plugins.find_op(op).conventions
         for dtype, names in fitting.items():
             chosen = rows.index[rows["dtype"] == dtype]

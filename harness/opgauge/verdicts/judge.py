@@ -15,6 +15,7 @@ from opgauge.verdicts.truth import Truth
 from opgauge.workers.call import Outcome
 
 _SEVERITY = {"accurate": 0, "loose": 1, "wrong": 2}
+FLUSHED = "subnormal inputs are flushed to zero"
 _FEW = 32
 """Fewer elements than this may all be accurate by luck."""
 
@@ -63,6 +64,8 @@ def judge(
         return Judgement("unsupported", outcome.unsupported)
     if trial.undefined:
         return _undefined(trial, outcome)
+    if quantity != "value" and not (outcome.gradients or outcome.gradient_error):
+        return Judgement("unsupported", "no gradients were taken")
     truths = trial.truths(conventions[0])
     if not truths:
         return Judgement("unsupported", f"the convention {conventions[0]} has no answer here")
@@ -74,8 +77,6 @@ def judge(
     if quantity == "value" and outcome.overwritten:
         return _malformed(f"overwrites its {' and '.join(outcome.overwritten)}")
     arrays = outputs(outcome, quantity)
-    if not arrays:
-        return Judgement("unsupported", "the backend takes no gradients")
     for array in arrays:
         returned = FORMATS.get(_name(array.dtype))
         if not (returned.holds(trial.format) if returned else array.dtype == np.longdouble):
@@ -126,7 +127,7 @@ def _compare(
         verdict, worst = "loose", int(inexact.argmax())
         inaccuracy = _inaccuracy(truth, np.where(flushed, 0, errors))
         was_flushed = np.broadcast_to(flushed, got.shape)[worst]
-        cause = "subnormal inputs are flushed to zero" if was_flushed else _loss(truth, got, worst)
+        cause = FLUSHED if was_flushed else _loss(truth, got, worst)
     else:
         verdict, worst = "accurate", int(inexact.argmax())
         inaccuracy = _inaccuracy(truth, errors)

@@ -28,13 +28,25 @@ def explained(frame: pd.DataFrame) -> pd.Series:
         if not (fails & ~rows["known"]).any():
             continue
         rows = _with_sizes(rows)
-        failing, passing = rows[fails & ~rows["known"]], rows[~fails]
+        failing, passing = _with_shared_symptoms(rows[fails & ~rows["known"]]), rows[~fails]
+        causes[failing.index] = failing["cause"]
         for grouping in _GROUPINGS:
             for _, group in failing.groupby(grouping):
                 if pattern := next(filter(None, (p(group, passing) for p in _PATTERNS)), None):
                     causes[group.index] = [_joined(pattern, cause) for cause in group["cause"]]
                     failing = failing.drop(group.index)
     return causes
+
+
+def _with_shared_symptoms(failing: pd.DataFrame) -> pd.DataFrame:
+    """A loss of digits that most rows show plainly also accounts for their unexplained siblings."""
+    causes = failing["cause"].copy()
+    for _, siblings in failing.groupby(["dtype", "quantity"])["cause"]:
+        plain = siblings[siblings.str.startswith(("cancellation", "float32 precision"))]
+        unexplained = siblings.index[siblings == UNEXPLAINED]
+        if plain.nunique() == 1 and len(plain) >= len(unexplained):
+            causes[unexplained] = plain.iloc[0]
+    return failing.assign(cause=causes)
 
 
 def _joined(pattern: str, symptom: str) -> str:

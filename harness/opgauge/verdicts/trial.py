@@ -30,15 +30,17 @@ class Trial:
         tensors: dict[str, Array] | None = None,
         upstreams: tuple[Array, ...] | None = None,
     ) -> None:
-        """`tensors` and `upstreams` replace those that the case would draw."""
+        """`tensors` and `upstreams` replace those that the case would draw.
+
+        Without `gradients`, none is computed or asked for, and their rows are `unsupported`.
+        """
         self.case, self.seed = case, seed
         self.op: Op = case.op
         self.format: Format = FORMATS[dtype]
         self.tensors = case.tensors(seed, self.format) if tensors is None else tensors
         wanted = case.spec.quantities or case.op.quantities
-        self.quantities = tuple(
-            q for q in case.op.quantities if q in wanted and (gradients or q == "value")
-        )
+        self.quantities = tuple(q for q in case.op.quantities if q in wanted)
+        self._gradients = gradients and self.quantities != ("value",)
         self.upstreams = upstreams or ()
         self.undefined = ""
         """Why there is no answer, if there is none."""
@@ -76,6 +78,7 @@ class Trial:
             for link in links
         ] or [self._step(self.op, {}, named)]
         differentiate = tuple(q.removeprefix("grad:") for q in self.quantities if q != "value")
+        differentiate = differentiate if self._gradients else ()
         return Call(
             tuple(steps),
             self.format.name,
@@ -104,7 +107,7 @@ class Trial:
             answer = self.op.evaluate(tensors, self.case.params, wide_type(self.format), convention)
             value = answer.value.value
             truths = {"value": [budgeted(answer.value, self.format)]}
-            if self.quantities != ("value",):
+            if self._gradients:
                 self.upstreams = self.upstreams or self._draw_upstreams(np.shape(value))
                 for upstream in self.upstreams:
                     for name, gradient in answer.pullback(like(value, upstream)).items():

@@ -35,7 +35,7 @@ class Truth:
     """Whether every element is judged, finite in the dtype, and away from kinks."""
 
     def errors(self, got: Array) -> Array:
-        """How far each flat float64 value is from an allowed one; inf if it is falsely not finite."""
+        """How far each flat float64 value is from an allowed one; inf for a false NaN or inf."""
         errors = got - self.value
         if self.remainder is not None:
             errors -= self.remainder

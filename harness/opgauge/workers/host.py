@@ -105,9 +105,7 @@ class Host:
             self.adapter.forget()
         if key not in self._programs:
             chain = (
-                _defined(call.source)
-                if call.source
-                else self._chain(call.steps, names, call.native)
+                _defined(call.source) if call.source else self.chain(call.steps, names, call.native)
             )
             self._programs[key] = (
                 self.adapter.backward(chain, positions) if backward else self.adapter.forward(chain)
@@ -163,7 +161,7 @@ class Host:
             raise Unsupported(f"the backend has no {op}")
         return self.adapter.ops[op]
 
-    def _chain(self, steps: tuple[Step, ...], names: tuple[str, ...], native: bool) -> Function:
+    def chain(self, steps: tuple[Step, ...], names: tuple[str, ...], native: bool) -> Function:
         stages = [
             (step, self.op_function(step.op, native) if step.op else None, dict(step.params))
             for step in steps

@@ -98,7 +98,8 @@ class Worker:
         try:
             outcome = self.ask(Host.execute, call)
         except Died as death:
-            return Outcome(value_error=str(death), gradient_error=str(death))
+            is_backward = call.differentiate and self.profile.differentiates
+            return Outcome(value_error=str(death), gradient_error=str(death) if is_backward else "")
         if outcome.device_failed:
             self.stop()
         return outcome

@@ -4,6 +4,7 @@ import ctypes
 import faulthandler
 import gc
 import importlib.machinery
+import importlib.util
 import os
 import pickle
 import signal
@@ -43,7 +44,13 @@ def main() -> None:
     sys.meta_path.insert(0, Lender(own))
     sys.meta_path.append(Lender(spare))
 
-    from opgauge.errors import BackendError, OpgaugeError, describe
+    from opgauge.errors import BackendError, OpgaugeError, Unavailable, describe
+
+    if not importlib.util.find_spec("numpy"):
+        install = f"{sys.executable} -m pip install numpy"
+        pickle.dump(Unavailable(f"numpy is not installed; run: {install}"), replies)
+        return replies.flush()
+
     from opgauge.workers.host import Host
     from opgauge.workers.wire import send
 

@@ -1,0 +1,126 @@
+"""Stored runs: nothing is lost, nothing of the user's is replaced, and text stays text."""
+
+import csv
+import io
+import json
+import os
+import resource
+import subprocess
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+from conftest import ROOT, RUN, opgauge_command
+
+import opgauge
+from opgauge.gate import ledger
+from opgauge.gate.baseline import accept
+
+FORMAT_1 = ROOT / "tests/format-1"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_load_gives_what_run_gave(tmp_path):
+    ran = opgauge.run(
+        ops="softmax", backends=["numpy", "torch"], cases="rows", seed=5, out=tmp_path
+    )
+    loaded = opgauge.load(tmp_path)
+    pd.testing.assert_frame_equal(loaded.frame, ran.frame)
+    pd.testing.assert_frame_equal(loaded.disagreement, ran.disagreement)
+    stored = json.loads((tmp_path / "run.json").read_text())
+    assert (stored["format"], stored["run"]["seed"]) == (1, 5)
+    assert stored["run"]["hardware"]["cpu"]
+    assert "torch" in stored["run"]["backends"]["torch"]["versions"]
+    assert "<table" in loaded._repr_html_()
+
+
+def test_format_1_opens_whole(cli, tmp_path):
+    results = opgauge.load(FORMAT_1 / "run")
+    sizes = {name: len(table) for name, table in results.tables.items()}
+    assert sizes == json.loads((FORMAT_1 / "sizes.json").read_text())
+    row = results.frame.query("backend == 'numpy' and case == 'log-softmax-fp16-vocab'").iloc[0]
+    assert (row["verdict"], row["known"], row["got"]) == ("wrong", True, float("-inf"))
+    assert row["expected"] == pytest.approx(-11.156250521031495)
+    assert ledger.read(FORMAT_1 / "baseline.yaml").coverage == accept(results).coverage
+    cli("report", FORMAT_1 / "run", "--out", "page.html")
+    assert "log-softmax-fp16-vocab" in (tmp_path / "page.html").read_text()
+    cli("compare", FORMAT_1 / "run", FORMAT_1 / "run")
+
+
+@pytest.mark.parametrize("limit", [500, 5000])
+def test_a_full_disk_leaves_the_previous_results_whole(cli, bendable, tmp_path, limit):
+    """A limit on the size of files makes writes fail as a full disk does."""
+    cli(*RUN, env=bendable())
+    cli("baseline", "--out", "opgauge-results/baseline.yaml")
+    before = contents(tmp_path / "opgauge-results")
+    commands = [(*RUN, "--seed", 1), ("baseline", "--out", "opgauge-results/baseline.yaml")]
+    for command, size in zip(commands, (limit, 100), strict=True):
+        done = subprocess.run(
+            opgauge_command(*command),
+            cwd=tmp_path,
+            env=os.environ | bendable(),
+            capture_output=True,
+            text=True,
+            preexec_fn=lambda size=size: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
+        )
+        assert (done.returncode, done.stderr[:12]) == (3, "cannot write"), done.stderr
+        assert contents(tmp_path / "opgauge-results") == before
+
+
+def test_no_file_of_the_users_is_replaced(cli, bendable, write, tmp_path):
+    notes, summary = write("out/notes.txt", "mine"), write("theirs/summary.md", "mine")
+    cli(*RUN, "--out", "out", env=bendable("x"), status=1)
+    assert "not written by opgauge" in cli(*RUN, "--out", "theirs", env=bendable(), status=2).text
+    cli("baseline", "out", "--out", notes, status=2)
+    cli("repro", "out", "--out", notes, env=bendable("x"), status=2)
+    cli("report", "out", "--out", write("index.html", "mine"), status=2)
+    assert (
+        notes.read_text() == summary.read_text() == (tmp_path / "index.html").read_text() == "mine"
+    )
+
+
+def test_damaged_results_get_a_message(cli, bendable, tmp_path):
+    assert "holds no opgauge results" in cli("export", "nowhere", status=2).text
+    cli(*RUN, env=bendable())
+    (tmp_path / "opgauge-results/results.parquet").write_bytes(b"PAR1")
+    assert "cannot read" in cli("export", status=2).text
+    cli(*RUN, env=bendable())
+
+
+NAMES = ["<script>alert(1)</script>", "=1+1", "a|b *c* [d](e) @f", '"]]>&amp;']
+
+
+def test_names_stay_text_in_every_format(cli, bendable, write, tmp_path):
+    cases = [{"name": name, "dtypes": "float32", "inputs": {"input": [-1]}} for name in NAMES]
+    write("spec.yaml", json.dumps({"op": "relu", "cases": cases}))
+    terminal = cli(*RUN, env=bendable("x"), status=1).text
+    assert NAMES[0] in terminal
+    assert "\x1b" not in terminal
+    out = tmp_path / "opgauge-results"
+
+    suite = ElementTree.parse(out / "junit.xml").getroot().find("testsuite")
+    assert [case.get("name") for case in suite] == [f"{name} [float32]" for name in NAMES]
+    assert (suite.get("tests"), suite.get("failures")) == ("4", "4")
+    for page in ("report.html", "summary.md"):
+        assert "&lt;script&gt;alert(1)" in (out / page).read_text()
+        assert "<script>alert" not in (out / page).read_text()
+    rows = list(csv.DictReader(io.StringIO(cli("export", "--format", "csv").stdout)))
+    assert [row["case"] for row in rows[::2]] == [NAMES[0], "'=1+1", *NAMES[2:]]
+    assert float(rows[0]["got"]) == -1
+    exported = json.loads(cli("export", "--format", "json").stdout, parse_constant=pytest.fail)
+    assert [row["case"] for row in exported[::2]] == NAMES
+
+
+def test_a_plugin_adds_a_report_format(cli, bendable, plugin, tmp_path):
+    source = """
+        from opgauge import ReportFormat, hookimpl
+        @hookimpl
+        def opgauge_report_formats():
+            return [ReportFormat("count.txt", lambda results: str(len(results.frame)))]
+    """
+    plugin("counter", source)
+    cli(*RUN, env=bendable())
+    assert (tmp_path / "opgauge-results/count.txt").read_text() == "24"

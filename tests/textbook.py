@@ -1,0 +1,164 @@
+"""The plain formulas in mpmath, on object arrays. They share nothing with the exact definitions."""
+
+import mpmath
+import numpy as np
+from mpmath import mpf
+
+exp, log, tanh_, erfc, sqrt = (
+    np.frompyfunc(f, 1, 1) for f in (mpmath.exp, mpmath.log, mpmath.tanh, mpmath.erfc, mpmath.sqrt)
+)
+
+
+def precise(array):
+    if array.dtype.kind in "iu":
+        return array
+    return np.frompyfunc(mpf, 1, 1)(array.astype(np.float64))
+
+
+def times(factor, values):
+    """0·log 0 is 0."""
+    return np.frompyfunc(lambda a, b: a * b if a else mpf(0), 2, 1)(factor, values)
+
+
+def reduce(losses, reduction, weight=None, divisor=None):
+    losses = losses if weight is None else losses * weight
+    if reduction == "none":
+        return losses
+    return np.sum(losses) / (1 if reduction == "sum" else divisor or np.size(losses))
+
+
+def l1_loss(input, target, reduction="mean", weight=None):
+    return reduce(abs(input - target), reduction, weight, None if weight is None else weight.sum())
+
+
+def mse_loss(input, target, reduction="mean", weight=None):
+    return reduce(
+        (input - target) ** 2, reduction, weight, None if weight is None else weight.sum()
+    )
+
+
+def huber_loss(input, target, reduction="mean", delta=1.0, weight=None):
+    error, delta = abs(input - target), mpf(delta)
+    losses = np.where(error < delta, error**2 / 2, (error - delta / 2) * delta)
+    return reduce(losses, reduction, weight)
+
+
+def smooth_l1_loss(input, target, reduction="mean", beta=1.0):
+    if beta == 0:
+        return l1_loss(input, target, reduction)
+    return huber_loss(input, target, reduction, beta) / mpf(beta)
+
+
+def binary_cross_entropy(input, target, reduction="mean", weight=None):
+    return reduce(-times(target, log(input)) - times(1 - target, log(1 - input)), reduction, weight)
+
+
+def binary_cross_entropy_with_logits(input, target, reduction="mean", weight=None, pos_weight=1):
+    losses = -times(pos_weight * target, logsigmoid(input)) - times(1 - target, logsigmoid(-input))
+    return reduce(losses, reduction, weight)
+
+
+def nll_loss(input, target, reduction="mean", weight=None, ignore_index=-100, label_smoothing=0):
+    log_p = np.moveaxis(input, min(1, input.ndim - 1), -1)
+    classes, smoothing = log_p.shape[-1], mpf(label_smoothing)
+    weight = np.full(classes, mpf(1)) if weight is None else weight
+    if target.shape == input.shape:
+        mass, kept, divisor = np.moveaxis(target, min(1, input.ndim - 1), -1), 1, None
+    else:
+        mass, kept = (
+            (target[..., None] == np.arange(classes)) * 1,
+            (target != ignore_index)[..., None],
+        )
+        divisor = np.sum(mass * kept * weight)
+    mass = (mass * (1 - smoothing) + smoothing / classes) * weight * kept
+    return reduce(-times(mass, log_p).sum(-1), reduction, divisor=divisor)
+
+
+def cross_entropy(input, target, **rest):
+    return nll_loss(log_softmax(input, min(1, input.ndim - 1)), target, **rest)
+
+
+def kl_div(input, target, reduction="mean", log_target=False):
+    p = exp(target) if log_target else target
+    losses = times(p, log(p) - input)
+    return np.sum(losses) / len(input) if reduction == "batchmean" else reduce(losses, reduction)
+
+
+def sigmoid(input):
+    return 1 / (1 + exp(-input))
+
+
+def tanh(input):
+    return tanh_(input)
+
+
+def relu(input):
+    return np.where(input > 0, input, mpf(0))
+
+
+def leaky_relu(input, negative_slope=0.01):
+    return np.where(input > 0, input, times(mpf(negative_slope), input))
+
+
+def prelu(input, weight):
+    slopes = weight.reshape(() if weight.size == 1 else (-1, *[1] * (input.ndim - 2)))
+    return np.where(input > 0, input, times(slopes, input))
+
+
+def softplus(input, beta=1.0, threshold=None):
+    return log(1 + exp(input * mpf(beta))) / mpf(beta)
+
+
+def logsigmoid(input):
+    return log(sigmoid(input))
+
+
+def elu(input, alpha=1.0):
+    return np.where(input > 0, input, (exp(input) - 1) * mpf(alpha))
+
+
+def silu(input):
+    return times(sigmoid(input), input)
+
+
+def mish(input):
+    return times(tanh(softplus(input)), input)
+
+
+def gelu(input, approximate="none"):
+    near = np.clip(input, mpf(-50), mpf(50))  # mpmath's erfc cannot take huge arguments
+    if approximate == "tanh":
+        gate = (1 + tanh((near + near**3 * mpf("0.044715")) * sqrt(2 / mpmath.pi))) / 2
+    else:
+        gate = erfc(-near / sqrt(2)) / 2
+    return times(np.where(input < -50, 0, gate), input)
+
+
+def softmax(input, dim=-1):
+    exps = exp(input)
+    return exps / exps.sum(dim, keepdims=True)
+
+
+def log_softmax(input, dim=-1):
+    return input - log(exp(input).sum(dim, keepdims=True))
+
+
+def number(trial, row):
+    """The element of the value, or of a gradient, that a row of the results names."""
+    formula, position = globals()[row["op"]], row["element"]
+    tensors = {name: precise(array) for name, array in trial.tensors.items()}
+    upstream = precise(trial.upstreams[row["upstream"]])
+    if trial.op.elementwise:
+        tensors["input"], upstream = (
+            a.ravel()[position : position + 1] for a in (tensors["input"], upstream)
+        )
+        position = 0
+    value = formula(**tensors, **trial.case.params)
+    if row["quantity"] == "value":
+        return float(np.ravel(value)[position])
+    x = tensors["input"].flat[position]
+    if mpmath.isinf(x):
+        return 0.0
+    step = max(abs(x), 1) * mpf(2) ** -80
+    tensors["input"].flat[position] = x + step
+    return float(np.sum((formula(**tensors, **trial.case.params) - value) * upstream) / step)
