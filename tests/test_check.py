@@ -255,8 +255,9 @@ def test_a_suite_is_one_test_for_each_case(pytester):
     pytester.makepyfile(
         """
         import numpy as np, opgauge
-        test_good = opgauge.suite(np.tanh, "tanh", framework="numpy", dtypes="float32", cases="values")
-        test_bad = opgauge.suite(lambda x: x * (x > 0), "relu", framework="numpy", cases="values")
+        options = {"framework": "numpy", "cases": "values"}
+        test_good = opgauge.suite(np.tanh, "tanh", dtypes="float32", **options)
+        test_bad = opgauge.suite(lambda x: x * (x > 0), "relu", **options)
         """
     )
     run = pytester.runpytest_subprocess("-v", "-k", "float32")
@@ -271,7 +272,8 @@ def test_unrelated_test_runs_import_nothing_heavy(pytester):
         """
         import sys
         def test_modules():
-            assert {m for m in sys.modules if "opgauge" in m} == {"opgauge", "opgauge.pytest_plugin"}
+            ours = {name for name in sys.modules if "opgauge" in name}
+            assert ours == {"opgauge", "opgauge.pytest_plugin"}
             assert "numpy" not in sys.modules
         """
     )

@@ -9,12 +9,13 @@ from contextlib import ExitStack
 import pandas as pd
 import psutil
 import pytest
+
+import opgauge
 from conftest import RUN, opgauge_command
 from test_workers import wait_for
 
-import opgauge
-
-MANY = f"op: relu\ncases: [{{name: many, family: normal, grid: {{shape: {[[n] for n in range(1, 65)]}}}}}]"
+GRID = {"shape": [[n] for n in range(1, 65)]}
+MANY = json.dumps({"op": "relu", "cases": [{"name": "many", "family": "normal", "grid": GRID}]})
 FAULTY = "np.maximum(x, 0) + (x.size == 7)"
 
 

@@ -1,4 +1,4 @@
-"""The exact definitions against the textbook formulas, and their numerical derivatives, in mpmath."""
+"""The exact definitions against textbook formulas and their numerical derivatives, in mpmath."""
 
 from dataclasses import replace
 
@@ -6,18 +6,18 @@ import ml_dtypes
 import mpmath
 import numpy as np
 import pytest
-import textbook
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import opgauge
+import textbook
 from opgauge import plugins
 from opgauge.dtypes import FORMATS
 from opgauge.ops.wide import QUAD, like, rough, wide_type
 from opgauge.specs.loader import shipped_cases
 
-# Enough bits for the plain formulas to lose nothing between the dtype's smallest and largest values.
+# Enough bits for the plain formulas to lose nothing over the dtype's whole range.
 BITS = {"float16": 300, "bfloat16": 900, "float32": 900, "float64": 3600}
 
 

@@ -3,9 +3,9 @@
 import codecs
 
 import pytest
-from conftest import RUN
 
 import opgauge
+from conftest import RUN
 from opgauge.gate import ledger
 
 GATED = (*RUN, "--baseline", "opgauge-baseline.yaml")

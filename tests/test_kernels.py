@@ -1,9 +1,9 @@
 """Every planted fault is caught, and no sound kernel is rejected, with no tuning."""
 
 import pytest
-from kernels.registry import load
 
 import opgauge
+from kernels.registry import load
 from opgauge import plugins
 
 KERNELS = load()

@@ -6,9 +6,9 @@ import sys
 import zipfile
 
 import pytest
-from conftest import ROOT
 
 import opgauge
+from conftest import ROOT
 
 
 def pip(*arguments):

@@ -6,11 +6,11 @@ import shutil
 import mpmath
 import numpy as np
 import pytest
-import textbook
-from conftest import ROOT, run_cli
 from playwright.sync_api import expect, sync_playwright
 
 import opgauge
+import textbook
+from conftest import ROOT, run_cli
 from opgauge import plugins
 from opgauge.dtypes import FORMATS
 from opgauge.gate import ledger

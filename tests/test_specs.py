@@ -6,12 +6,12 @@ import json
 import jsonschema
 import numpy as np
 import pytest
-from conftest import ROOT
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 import opgauge
+from conftest import ROOT
 from opgauge import plugins
 from opgauge.dtypes import FORMATS
 from opgauge.specs.document import Problems
@@ -257,7 +257,8 @@ def test_the_published_schema_is_current_and_agrees_with_the_loader():
     assert not validator.is_valid(YAML().load(case("inputs: {input: {shape: [2], fil: 1}}")))
 
 
-KEYS = "name dtypes params inputs input target weight family shape layout grid via expect printed value grad at fill tile op of file reduction dim labels normal linspace"
+KEYS = "name dtypes params inputs input target weight family shape layout grid via expect printed"
+KEYS += " value grad at fill tile op of file reduction dim labels normal linspace"
 WORDS = st.sampled_from(
     [*KEYS.split(), "relu", "softmax", "float16", "sum", "uneven", "undefined", "sliced"]
 )

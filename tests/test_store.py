@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from conftest import ROOT, RUN, opgauge_command
 
 import opgauge
+from conftest import ROOT, RUN, opgauge_command
 from opgauge.gate import ledger
 from opgauge.gate.baseline import accept
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from conftest import RUN, opgauge_command
 
 import opgauge
+from conftest import RUN, opgauge_command
 
 FLOAT32 = (*RUN, "--dtype", "float32")
 

@@ -1,4 +1,4 @@
-"""A new op: one definition, and one spec. `opgauge check --op focal_loss` then judges any kernel."""
+"""A new op: one definition, and one spec. `opgauge check` can then judge any kernel of it."""
 
 from pathlib import Path
 from typing import Any

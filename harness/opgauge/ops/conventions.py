@@ -1,6 +1,7 @@
 """Departures from the mathematics that several ops share. Each op lists those that apply to it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from opgauge.dtypes import Array
@@ -39,6 +40,13 @@ def reducing(description: str, reduction: str, divisor: Callable[..., Any]) -> C
         return scaled(plain(**arguments | {"reduction": "sum"}), 1 / by)
 
     return Convention(description, define)
+
+
+def both(outer: Convention, inner: Convention) -> Convention:
+    def define(plain: Definition, **arguments: Any) -> Answer:
+        return outer.define(partial(inner.define, plain), **arguments)
+
+    return Convention(f"{inner.description}, and {outer.description}", define)
 
 
 SUM_NOT_MEAN = {"sum-not-mean": reducing("sum, not mean", "mean", lambda **_: 1)}

@@ -7,7 +7,7 @@ import numpy as np
 from opgauge.dtypes import Array
 from opgauge.inputs.distributions import DIVERGENCE_FAMILIES
 from opgauge.ops.answer import Answer, Exact, Kink, Undefined, elementwise_loss
-from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, scaled
+from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, both, reducing, scaled
 from opgauge.ops.op import Convention, Definition, op, require_shape
 from opgauge.ops.wide import EXP_GAIN, like, product, size
 
@@ -46,13 +46,21 @@ def _clipped(plain: Definition, input: Array, target: Array, **params: Any) -> A
     return _reduced(input, _losses(log_q, p, np.log(p)), slopes, params["reduction"])
 
 
+_CLIPPED = Convention("probabilities are clipped at 1e-7", _clipped)
+_ROW_SUMS = reducing(
+    "mean divides by the rows, not the elements", "mean", lambda input, **_: input[..., 0].size
+)
+
+
 @op(
     "t·(log t - x), where x is a log-probability",
     DIVERGENCE_FAMILIES,
     validate=_same_shape,
     conventions={
         **ELEMENTWISE_REDUCTIONS,
-        "clip=1e-7": Convention("probabilities are clipped at 1e-7", _clipped),
+        "row-sums": _ROW_SUMS,
+        "clip=1e-7": _CLIPPED,
+        "clipped-row-sums": both(_ROW_SUMS, _CLIPPED),
     },
 )
 def kl_div(

@@ -30,4 +30,4 @@ class Phrasebook:
     imports: str = ""
     calls: Mapping[str, Usual] = field(default_factory=dict)
     primitives: Mapping[str, str] = field(default_factory=dict)
-    """mean, sum, clip, moveaxis, log, log1p, exp, where and stop, with NumPy's positional arguments."""
+    """mean, sum, clip, moveaxis, log, log1p, exp, where and stop, with NumPy's arguments."""

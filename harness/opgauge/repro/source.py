@@ -32,13 +32,12 @@ def op_source(host: Host, op: str, executed: Lines | None = None) -> tuple[str, 
         return _backend_source(type(host.adapter), op, function, executed)
     if host.target:
         location, _, name = host.target.rpartition(":")
-        home: ModuleType | None = sys.modules[
-            Path(location).stem if location.endswith(".py") else location
-        ]
+        home = sys.modules[Path(location).stem if location.endswith(".py") else location]
     else:
-        home, name = sys.modules.get(function.__module__ or ""), getattr(function, "__name__", "")
-        if not home or getattr(home, name, None) is not function:
+        name = getattr(function, "__name__", "")
+        if getattr(sys.modules.get(function.__module__), name, None) is not function:
             return _imported(function)
+        home = sys.modules[function.__module__]
     file = getattr(home, "__file__", None) or ""
     if not file.endswith(".py") or "site-packages" in Path(file).parts:
         return f"import {home.__name__}", f"{home.__name__}.{name}"

@@ -28,7 +28,7 @@ def outcome(results: "Results") -> str:
     found = ", ".join(count(number, noun) for number, noun in counts if number) or "no findings"
     sizes = [(len(results.frame), "result"), (len(results.sweeps), "sweep")]
     sizes += [(len(results.timings), "timing"), (len(results.table("comparisons")), "comparison")]
-    scope = " and ".join(count(number, noun) for number, noun in sizes if number) or "no results"
+    scope = ", ".join(count(number, noun) for number, noun in sizes if number) or "no results"
     if function := results.meta.get("function"):
         scope += f" for {function}"
     if not results.complete:

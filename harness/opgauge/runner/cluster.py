@@ -31,7 +31,9 @@ class Cluster:
         try:
             from distributed import Client
         except ModuleNotFoundError:
-            raise Unavailable("--scheduler needs Dask; run: pip install distributed") from None
+            raise Unavailable(
+                "--scheduler needs Dask; run: pip install 'dask[distributed]'"
+            ) from None
         try:
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:

@@ -169,7 +169,7 @@ class Plots:
                 "backend", sort=False
             )
         ]
-        seconds = _axis("median call", type="log", exponentformat="SI", ticksuffix="s", dtick=1)
+        seconds = _axis("median call", type="log", tickformat="~s", ticksuffix="s", dtick=1)
         return _figure(
             "Time against size, with 95% intervals",
             traces,
@@ -193,7 +193,7 @@ class Plots:
                     "text": row.verdict,
                 }
             )
-        x = _axis("median call", rangemode="tozero", exponentformat="SI", ticksuffix="s")
+        x = _axis("median call", rangemode="tozero", tickformat="~s", ticksuffix="s")
         figure = _figure(
             f"Speed against accuracy, at {largest['shape'].iloc[0]}",
             traces,
@@ -205,7 +205,7 @@ class Plots:
             edge
             | {
                 "line": {"color": "#888", "dash": "dot"},
-                "label": {"text": "wrong above", "textposition": "end"},
+                "label": {"text": "the edge of the budget", "textposition": "end"},
             }
         ]
         figure["layout"]["yaxis"]["range"] = [-3.3, 3.3]

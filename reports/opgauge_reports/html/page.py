@@ -160,16 +160,17 @@ def _conventions(results: Results, frame: pd.DataFrame) -> Iterator[tuple[str, l
         ),
     )
     # Without a mean or a weight in the way, and in a dtype that shows the slope's digits.
-    kinks = frame[
-        frame["kink"].notna() & frame["arguments"].isin(["", "reduction=none"]) & ~frame["composed"]
-    ]
+    kinks = frame[frame["kink"].notna() & frame["arguments"].isin(["", "reduction=none"])]
     kinks = kinks[
         ~kinks["verdict"].isin(FAULTS) & (kinks["op"] != "prelu") & (kinks["convention"] == "")
     ]
     kinks = kinks.sort_values("dtype", key=lambda dtypes: dtypes != "float32", kind="stable")
     yield (
         "Gradient at the kink",
-        rows((r.op, "", r.backend, f"{r.kink:g}") for r in kinks.itertuples()),
+        rows(
+            (r.op, "", r.backend, f"{r.kink:g}" + " (composed)" * r.composed)
+            for r in kinks.itertuples()
+        ),
     )
     undefined = frame[frame["verdict"] == "undefined"].drop_duplicates(["op", "case", "backend"])
     yield (

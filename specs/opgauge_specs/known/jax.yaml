@@ -56,17 +56,17 @@ findings:
   versions: {jax: "0.10.2", optax: "0.2.9"}
   report: "pytorch/pytorch#192318"
   rows:
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager], dtype: [float16, bfloat16], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
   - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, gelu-inf], budget_used: .inf, failed: 1}
   - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 316}
   - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
   - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
-  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager], dtype: [float16, bfloat16], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
   - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, float32, float64], quantity: value, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 473}
   - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager], dtype: float16, quantity: value, case: sweep, budget_used: .inf, failed: 473}
   - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: bfloat16, quantity: value, case: every-value, budget_used: .inf, failed: 1}
   - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: bfloat16, quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 315}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager], dtype: bfloat16, quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager], dtype: [bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
 - reason: "For huge inputs a product in the gradient overflows and meets a 0, which gives NaN."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   rows:

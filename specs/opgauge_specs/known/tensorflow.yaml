@@ -78,6 +78,7 @@ findings:
   - {op: elu, backend: tensorflow, dtype: bfloat16, quantity: value, case: [elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 34}
   - {op: elu, backend: tensorflow, dtype: bfloat16, quantity: value, case: sweep, budget_used: 34}
   - {op: elu, backend: tensorflow, dtype: float32, quantity: value, case: [elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 5.5e+05}
+  - {op: elu, backend: tensorflow, dtype: float32, quantity: value, case: sweep, budget_used: 5.5e+05}
   - {op: elu, backend: tensorflow, dtype: float64, quantity: value, case: [elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 3e+14}
 - reason: "TensorFlow rounds GELU's constants to float32, also for float64 input."
   versions: {tensorflow: "2.22.1"}
@@ -88,12 +89,12 @@ findings:
   versions: {tensorflow: "2.22.1"}
   report: "pytorch/pytorch#192318"
   rows:
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda], dtype: [float16, bfloat16], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: gelu, backend: [tensorflow, tensorflow:cuda], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
   - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, gelu-inf], budget_used: .inf, failed: 1}
   - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [float16, bfloat16, float32], quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 316}
   - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 947}
   - {op: silu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [float16, float32, float64], quantity: value, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 473}
-  - {op: silu, backend: [tensorflow, tensorflow:cuda], dtype: [float16, bfloat16], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: silu, backend: [tensorflow, tensorflow:cuda], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
   - {op: silu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: bfloat16, quantity: value, case: every-value, budget_used: .inf, failed: 1}
   - {op: silu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: bfloat16, quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 315}
 - reason: "For huge inputs a product in the gradient overflows and meets a 0, which gives NaN."

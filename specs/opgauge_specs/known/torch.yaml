@@ -66,19 +66,20 @@ findings:
   - {op: gelu, backend: [torch, torch:compile], dtype: float32, quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 382}
   - {op: gelu, backend: [torch, torch:compile], dtype: float32, quantity: value, case: [gelu-huge-finite, gelu-inf, values/magnitudes], budget_used: .inf, failed: 4}
   - {op: gelu, backend: [torch, torch:compile], dtype: float32, quantity: value, case: shapes/special, budget_used: .inf, failed: 632}
+  - {op: gelu, backend: torch, dtype: float32, quantity: value, case: sweep, budget_used: .inf, failed: 8388578}
 - reason: "At -inf the gate is 0, and 0·inf gives NaN, not the limit 0."
   versions: {torch: "2.13.0"}
   report: "pytorch/pytorch#192318"
   rows:
   - {op: gelu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
   - {op: gelu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 316}
-  - {op: gelu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: float16, quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: gelu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
   - {op: mish, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
   - {op: mish, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
-  - {op: mish, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: mish, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
   - {op: silu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
   - {op: silu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 315}
-  - {op: silu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: silu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
 - reason: "For huge inputs a product in the gradient overflows and meets a 0, which gives NaN."
   versions: {torch: "2.13.0"}
   rows:

@@ -1,0 +1,65 @@
+"""What opgauge replaces: a pytest loop over the same cases and frameworks, in one process.
+
+Each framework's value and gradient are compared, by `assert_allclose`, with torch's in float64.
+It has fewer duties than opgauge (one upstream, no report), and many of its tests fail.
+"""
+
+from dataclasses import replace
+from functools import cache, lru_cache
+
+import numpy as np
+import pytest
+
+from opgauge import plugins
+from opgauge.dtypes import FORMATS, is_labels
+from opgauge.runner.selection import Selection
+from opgauge.specs.loader import shipped_cases
+from opgauge.workers.call import Call, Step
+from opgauge.workers.host import Host
+
+JOBS = [job for job in Selection().jobs(shipped_cases()) if not job[0].spec.via]
+BACKENDS = [backend.name for backend in Selection().find_backends()[0]]
+TOLERANCES = {"float16": 1e-3, "bfloat16": 1.6e-2, "float32": 1e-5, "float64": 1e-7}
+
+
+@cache
+def host(name):
+    return Host(plugins.find_backend(name))
+
+
+def outputs(name, call):
+    on = host(name)
+    with on.scope(call.dtype):
+        tensors = on.place(call)
+        if not (call.upstreams and on.adapter.differentiates):
+            return [on.adapter.fetch(on.program(call, backward=False)(*tensors))]
+        upstream = on.adapter.place(call.upstreams[0].copy())
+        value, gradients = on.program(call, backward=True)(upstream, *tensors)
+        return [on.adapter.fetch(each) for each in (value, *gradients)]
+
+
+@lru_cache(maxsize=1)
+def call_and_reference(position):
+    case, dtype = JOBS[position]
+    op, format = case.op, FORMATS[dtype]
+    tensors = case.tensors(0, format)
+    params = {k: v for k, v in op.defaults.items() if k != "ignore_index"} | dict(case.params)
+    step = Step(op.name, op.required[1:], tuple(tensors)[len(op.required) :], tuple(params.items()))
+    wide = {name: a if is_labels(a) else a.astype(float) for name, a in tensors.items()}
+    reference = Call((step,), "float64", wide, differentiate=op.differentiable)
+    upstream = format.round(
+        np.random.default_rng(0).normal(size=outputs("torch", reference)[0].shape)
+    )
+    call = Call((step,), dtype, tensors, case.layout, op.differentiable, (upstream,))
+    return call, outputs("torch", replace(reference, upstreams=(upstream.astype(float),)))
+
+
+@pytest.mark.parametrize(
+    ("position", "backend"), [(i, b) for i in range(len(JOBS)) for b in BACKENDS]
+)
+def test_case(position, backend):
+    call, reference = call_and_reference(position)
+    for got, expected in zip(outputs(backend, call), reference, strict=False):
+        np.testing.assert_allclose(
+            got.astype(float), expected, rtol=TOLERANCES[call.dtype], atol=1e-5
+        )

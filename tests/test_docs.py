@@ -1,0 +1,57 @@
+"""Runs the examples in the manual.
+
+A block whose first line is `# FILE` is saved as that file. Any other Python block is run, and a
+`text` block after it is its output. In a `console` block, each `$` line is run. Each line of
+output that is shown must appear, with `...` for any text.
+"""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"(<!-- not run.*?-->\n)?```(\w+)\n(.*?)```", re.DOTALL)
+
+
+def run(arguments, folder):
+    if arguments[:3] == ["-m", "pip", "install"]:
+        arguments += ["--target", "site", "--no-deps", "--no-build-isolation"]
+    env = os.environ | {"PYTHONPATH": str(folder / "site")}
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=folder, env=env, capture_output=True, text=True
+    )
+    assert done.returncode in ((0, 1) if "opgauge" in arguments else (0,)), (
+        done.stdout + done.stderr
+    )
+    assert "Traceback" not in done.stderr
+    return done.stdout
+
+
+def assert_shown(line, output):
+    assert re.search(".*".join(re.escape(part.strip()) for part in line.split("...")), output), (
+        output
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(page, tmp_path):
+    output = ""
+    for skipped, language, body in BLOCK.findall(page.read_text()):
+        if name := re.match(r"# ([\w/]+\.\w+)\n", body):
+            (tmp_path / name[1]).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name[1]).write_text(body)
+        elif language == "python":
+            output = run(["-c", body], tmp_path)
+        elif language in ("text", "console") and not skipped:
+            for line in body.splitlines():
+                if line.startswith("$ "):
+                    output = run(["-m", *shlex.split(line[2:])], tmp_path)
+                else:  # how many rows fail near the edge of a budget depends on the CPU
+                    assert_shown(re.sub(r"\d+(?= (rows|new finding))", "...", line), output)
+    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        assert (page.parent / link).exists(), link
