@@ -102,6 +102,52 @@ def test_the_callers_settings_neither_matter_nor_change():
     assert not jax.config.jax_enable_x64
 
 
+def packed_relu_(x):
+    x.as_strided((x.numel(),), (1,)).relu_()
+    return x
+
+
+def relu_with(rule):
+    class Relu(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x.relu()
+
+        @staticmethod
+        def backward(ctx, upstream):
+            return rule(upstream, *ctx.saved_tensors)
+
+    return Relu.apply
+
+
+class IgnoresReduction(torch.nn.Module):
+    def forward(self, x, target, reduction="mean"):
+        return F.mse_loss(x, target)
+
+
+def test_a_convention_is_named_beside_a_fault_of_another_kind():
+    results = check(lambda x: F.gelu(x, approximate="tanh"), "gelu")
+    assert "tanh approximation" in causes(results)
+    assert any(cause.startswith("NaN") for cause in causes(results))
+
+
+def test_a_partials_keywords_are_held():
+    seen = set()
+
+    def leaky(x, negative_slope):
+        seen.add(negative_slope)
+        return F.leaky_relu(x, negative_slope)
+
+    assert check(partial(leaky, negative_slope=5.0), "leaky_relu")
+    assert seen == {5}
+
+
+def test_weights_that_fit_no_input_are_refused():
+    with pytest.raises(UsageError, match="no input fits"):
+        check(F.nll_loss, "nll_loss", params={"weight": [1, 2, 3]}, shapes=[(4, 5)])
+
+
 def stalling_mean(x, t):
     total = x.new_zeros(8)
     for block in F.pad((x - t).abs().flatten(), (0, -x.numel() % 8)).reshape(-1, 8):
@@ -142,6 +188,21 @@ def stalling_mean(x, t):
         (torch.relu_, "relu", {"gradients": False}, "overwrites its input"),
         (lambda x, t: (x - t).abs(), "l1_loss", {}, "wrong shape"),
         (lambda x: 1 / 0, "relu", {}, "raises ZeroDivisionError"),
+        (lambda x, t: 1 / 0, "l1_loss", {"params": {"reduction": "sum"}, "max_size": 99}, "raises"),
+        (packed_relu_, "relu", {"in_place": True, "gradients": False}, "only when strided"),
+        (
+            relu_with(lambda g, x: g.mul_(x > 0)),
+            "relu",
+            {"cases": "values"},
+            "overwrites its upstream",
+        ),
+        (
+            relu_with(lambda g, x: g.as_strided(x.shape, x.stride()) * (x > 0)),
+            "relu",
+            {},
+            "only when strided",
+        ),
+        (IgnoresReduction(), "mse_loss", {"max_size": 99}, "wrong shape"),
         # Conventions
         (lambda x: F.leaky_relu(x, 0.2), "leaky_relu", {}, "negative slope is 0.2, not 0.01"),
         (
@@ -181,7 +242,7 @@ def stalling_mean(x, t):
         (
             lambda x: F.gelu(x, approximate="tanh"),
             "gelu",
-            {"cases": "values/normal"},
+            {"cases": ["values/normal", "values/saturating"]},
             "tanh approximation",
         ),
         (lambda x, t: F.mse_loss(x, t, reduction="sum"), "mse_loss", {}, "sum, not mean"),

@@ -45,6 +45,15 @@ def test_what_fails_a_baseline(cli, bendable, accepted, relu, status, said):
     assert said in cli(*GATED, env=bendable(relu), status=status).text
 
 
+@pytest.mark.parametrize("worse", ["np.zeros(3, x.dtype)", "np.maximum(x, 7, out=x)"])
+def test_an_accepted_fault_without_numbers_covers_only_its_kind(cli, bendable, worse):
+    overwriting = bendable("np.maximum(x, 0, out=x)")
+    cli(*RUN, env=overwriting, status=1)
+    cli("baseline")
+    cli(*GATED, env=overwriting)
+    cli(*GATED, env=bendable(worse), status=1)
+
+
 def test_a_lost_case_fails_unless_a_filter_leaves_it_out(cli, bendable, accepted, tmp_path):
     spec = tmp_path / "spec.yaml"
     spec.write_text(spec.read_text().replace("after", "later"))

@@ -81,6 +81,14 @@ def test_the_gate_fails_a_function_that_sleeps(cli, write, tmp_path):
     assert row["pairs"] >= 2 * duel.FEWEST_PAIRS
 
 
+def test_a_wrong_function_is_never_called_faster(cli, write):
+    write("suite.yaml", SUITE)
+    write("my.kernels.py", KERNELS)
+    sides = ("--function", "my.kernels.py:unshifted", "--against", "my.kernels.py:sleepy")
+    text = cli("bench", "suite.yaml", "--case", "small", *sides, "--framework", "numpy").text
+    assert "inconclusive: faster, but wrong" in text
+
+
 def simulated(rng, slowdown, noise, comparisons=8):
     """The gate's outcome when one process in ten is 12% slow for its whole life."""
     fight = duel.Duel(None, "forward")

@@ -70,7 +70,13 @@ class Torch(Adapter):
         return tensor.numpy(force=True).copy()
 
     def copy(self, tensor: Any) -> Any:
-        return tensor.clone()
+        if tensor.is_contiguous():
+            return tensor.clone()
+        # `clone` would close the gaps of a sliced view.
+        span = 1 + sum(
+            (n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True)
+        )
+        return tensor.new_zeros(span).as_strided(tensor.shape, tensor.stride()).copy_(tensor)
 
     def forward(self, function: Function) -> Function:
         if self.compiles:

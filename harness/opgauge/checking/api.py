@@ -46,7 +46,7 @@ def check(
     plan = Check(function, op, **options)
     session = Session.open("run", out, resume, None, progress)
     with plan.started() as (subject, jobs):
-        meta = plan.facts() | {"fingerprint": subject.worker.profile.fingerprint}
+        meta = plan.facts()
         work = partial(judge_units, [subject], seed=plan.seed, gradients=plan.options.gradients)
         return judge_all([subject], jobs, session, plan.gate, meta, work)
 
@@ -86,7 +86,11 @@ class Check:
             self.function, self.backend, op, options.in_place, self.timeout
         ) as subject:
             subject.intended = {op.name: options.convention} if options.convention else {}
-            signature = Signature.of(op, subject.worker.profile.parameters or ())
+            facts = subject.worker.profile.function
+            assert facts
+            signature = Signature.of(op, facts.parameters)
+            bound = {name: value for name, value in facts.bound.items() if name in signature.named}
+            options = CheckOptions.of(op, vars(options) | {"params": {**bound, **options.params}})
             yield (
                 subject,
                 self.selection.jobs(tailored(shipped_cases([op.name]), signature, options)),

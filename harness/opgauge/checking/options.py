@@ -12,7 +12,7 @@ from opgauge.ops.op import Op
 from opgauge.runner.selection import as_list
 from opgauge.specs.model import MAX_RANK, checked_shape
 from opgauge.specs.parameters import checked_param
-from opgauge.workers.host import Parameter
+from opgauge.workers.function import Parameter
 from opgauge.workers.layouts import LAYOUTS
 
 
@@ -42,6 +42,8 @@ class CheckOptions:
                 raise UsageError(f"give {name} as params={{{name!r}: ...}}")
             raise UsageError(unknown("option", name, [*names, "dtypes", "framework", "device"]))
         options = cls(**{name: value for name, value in given.items() if value is not None})
+        if not isinstance(options.params, Mapping):
+            raise UsageError(f"params should be a dict, not {options.params!r:.40}")
         optional = op.tensors[len(op.required) :]
         params = {
             name: _plain_array(name, value) if name in optional else checked_param(op, name, value)
@@ -53,8 +55,10 @@ class CheckOptions:
         ranks = as_list(options.ranks)
         if any(rank not in range(1, MAX_RANK + 1) for rank in ranks):
             raise UsageError(f"ranks should be from 1 to {MAX_RANK}, not {ranks}")
-        if options.max_size is not None and options.max_size < 1:
-            raise UsageError(f"max_size should be at least 1, not {options.max_size}")
+        if options.max_size is not None and not (
+            isinstance(options.max_size, int) and options.max_size > 0
+        ):
+            raise UsageError(f"max_size should be a whole number above 0, not {options.max_size!r}")
         try:
             shapes = [tuple(checked_shape([int(n) for n in shape])) for shape in options.shapes]
         except (TypeError, ValueError) as error:

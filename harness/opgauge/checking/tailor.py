@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from opgauge.checking.options import CheckOptions, Signature
-from opgauge.dtypes import FORMATS, Shape, is_labels, shortened
+from opgauge.dtypes import FORMATS, Array, Shape, is_labels, shortened
+from opgauge.errors import UsageError
 from opgauge.ops.answer import Undefined
 from opgauge.ops.op import Op
 from opgauge.specs.case import Case, case_name
@@ -38,6 +39,8 @@ def tailored(cases: Sequence[Case], signature: Signature, options: CheckOptions)
             if key not in fitted and named.name not in names and _is_valid(fit, options):
                 fitted[key] = named
                 names.add(named.name)
+    if not fitted:
+        raise UsageError("no input fits these options; do the shapes suit the weights and dim?")
     return list(fitted.values())
 
 
@@ -106,28 +109,31 @@ def _around(shape: Shape, weight: Shape, op: Op) -> Shape:
 
 
 def _is_valid(case: Case, options: CheckOptions) -> bool:
-    op, smoothed = case.op, case.params.get("label_smoothing")
+    op, smoothed, limit = case.op, case.params.get("label_smoothing"), options.max_size or math.inf
     if case.shape is not None:
-        dim = case.params.get("dim", -1)
         return (
-            -len(case.shape) <= dim < len(case.shape)
+            -len(case.shape) <= case.params.get("dim", -1) < len(case.shape)
             and not (smoothed and case.family in _NOT_SMOOTHABLE)
-            and math.prod(case.shape) <= (options.max_size or math.inf)
+            and math.prod(case.shape) <= limit
+            and not (options.params.keys() & op.tensors and _fitting_tensors(case) is None)
         )
-    tensors = case.unrounded(0, FORMATS["float64"])
-    shape = tensors["input"].shape
-    if op.labels and is_labels(tensors[op.labels]) == options.probability_targets:
-        return False
-    try:
-        op.require_fit(tensors, case.params)
-    except Undefined:
+    if options.shapes or not (tensors := _fitting_tensors(case)):
         return False
     return (
-        len(shape) in (options.ranks or op.ranks)
-        and not options.shapes
-        and math.prod(shape) <= (options.max_size or math.inf)
+        tensors["input"].ndim in (options.ranks or op.ranks)
+        and tensors["input"].size <= limit
+        and not (op.labels and is_labels(tensors[op.labels]) == options.probability_targets)
         and not (smoothed and np.isinf(tensors["input"]).any())
     )
+
+
+def _fitting_tensors(case: Case) -> dict[str, Array] | None:
+    tensors = case.unrounded(0, FORMATS["float64"])
+    try:
+        case.op.require_fit(tensors, case.params)
+    except Undefined:
+        return None
+    return tensors
 
 
 def _renamed(case: Case, original: Case) -> Case:

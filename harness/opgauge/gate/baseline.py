@@ -63,6 +63,7 @@ def _findings(frame: pd.DataFrame) -> list[Entry]:
                 **{column: row[column] for column in KEY},
                 verdict=row["verdict"] if row["verdict"] in FAULTS else "loose",
                 budget_used=row["budget_used"],
+                kind=ledger.kind_of(row),
                 failed=row["failed"] if math.isinf(row["budget_used"]) else 0,
             )
             for row in rows.to_dict("records")

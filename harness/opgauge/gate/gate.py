@@ -88,7 +88,8 @@ class Gate:
             facts["fixed"] = self._fixed(verdicts)
             if meta["complete"] and not meta["shard"]:
                 facts["problems"] = self._lost(verdicts)
-        if meta["complete"] and not meta["shard"] and (frame["verdict"] == "unsupported").all():
+        idle = ["unsupported"] if own_ops else ["unsupported", "undefined"]
+        if meta["complete"] and not meta["shard"] and frame["verdict"].isin(idle).all():
             facts["problems"].append(f"nothing was judged: {frame['cause'].iloc[0]}")
         return facts
 

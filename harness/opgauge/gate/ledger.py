@@ -42,11 +42,17 @@ class Rows(Strict):
         return itertools.product(self.op, self.case, self.backend, self.dtype, self.quantity)
 
 
+def kind_of(row: Mapping[str, Any]) -> str:
+    return row["symptom"].partition(":")[0] if row.get("element", 0) < 0 else ""
+
+
 class Faulty(Rows):
     verdict: Literal["wrong", "error", "loose"] = "wrong"
     budget_used: Annotated[float, Field(ge=0)]
     failed: Annotated[int, Field(ge=0)] = 0
     """How many elements were past the budget."""
+    kind: str = ""
+    """Of a fault that has no worst element, such as `wrong shape`. Empty, it covers any error."""
 
     def covers(self, row: Mapping[str, Any]) -> bool:
         """Whether a row that it names is of the same kind, and has not grown."""
@@ -54,6 +60,7 @@ class Faulty(Rows):
             return row["verdict"] != "error" and row["budget_used"] <= GROWTH * self.budget_used
         return (
             row["verdict"] == self.verdict
+            and (kind_of(row) == self.kind or (self.verdict == "error" and not self.kind))
             and row["budget_used"] <= GROWTH * self.budget_used
             # A NaN cannot grow, but it can spread.
             and (self.budget_used < math.inf or row["failed"] <= GROWTH * (self.failed + 1))

@@ -39,7 +39,7 @@ def script(host: Host, call: Call, claim: Claim) -> str:
     arrays = {name: layout_of(name, call.layout)(array) for name, array in call.tensors.items()}
     action = dialect.forward.format(tensors=names)
     if claim.quantity != "value":
-        arrays["upstream"] = layout_of("input", call.layout)(call.upstreams[0])
+        arrays["upstream"] = layout_of("upstream", call.layout)(call.upstreams[0])
         action = dialect.backward.format(tensors=names, wrt=claim.quantity.removeprefix("grad:"))
     tensors = [f"{name} = {tensor_source(dialect, array)}" for name, array in arrays.items()]
     versions = ", ".join(f"{name} {version}" for name, version in host.adapter.versions().items())
@@ -60,7 +60,7 @@ def script(host: Host, call: Call, claim: Claim) -> str:
 
 def _call_source(host: Host, call: Call, claim: Claim) -> tuple[str, str]:
     definitions: dict[str, None] = {}
-    expression = "input * 1" if host.in_place else "input"
+    expression = "input * 1" if host.in_place and claim.quantity != "value" else "input"
     executed = None
     if host.function is None and not claim.cause.startswith(("crashes", "hangs")):
         chain = host.chain(call.steps, tuple(call.tensors), native=True)
@@ -82,7 +82,8 @@ def _call_source(host: Host, call: Call, claim: Claim) -> tuple[str, str]:
 def _assertion(dialect: Dialect, call: Call, claim: Claim) -> tuple[list[str], list[str]]:
     """The lines that go before and after the call."""
     if claim.cause.startswith("overwrites"):
-        contents = ", ".join(dialect.numbers.format(tensor=name) for name in call.tensors)
+        names = call.tensors if claim.quantity == "value" else ["upstream"]
+        contents = ", ".join(dialect.numbers.format(tensor=name) for name in names)
         changed = f"assert repr([{contents}]) == before, 'the call changed its arguments'"
         return [f"before = repr([{contents}])"], [changed]
     if claim.cause.startswith("narrower dtype"):

@@ -30,9 +30,8 @@ def op_source(host: Host, op: str, executed: Lines | None = None) -> tuple[str, 
     function = host.op_function(op, native=False)
     if host.function is None:
         return _backend_source(type(host.adapter), op, function, executed)
-    if host.target:
-        location, _, name = host.target.rpartition(":")
-        home = sys.modules[Path(location).stem if location.endswith(".py") else location]
+    if host.target and host.module:
+        home, name = host.module, host.target.rpartition(":")[2]
     else:
         name = getattr(function, "__name__", "")
         if getattr(sys.modules.get(function.__module__), name, None) is not function:

@@ -94,7 +94,7 @@ def comparisons(results: Results) -> Grid:
             if math.isnan(row["ratio"])
             else f"{row['ratio']:.3f} ({row['low']:.3f} to {row['high']:.3f})",
             str(row["pairs"]),
-            row["outcome"],
+            row["outcome"] + f": {row['cause']}" * bool(row["cause"]),
         ]
         for row in results.table("comparisons").to_dict("records")
     ]

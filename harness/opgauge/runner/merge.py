@@ -83,5 +83,7 @@ def _identity(meta: Meta) -> dict[str, Any]:
         "opgauge versions": meta["opgauge"],
         "settings": {**meta["settings"], "specs": None},
         "specs": meta.get("fingerprint"),
-        "backends": {name: backend["versions"] for name, backend in meta["backends"].items()},
+        "backends": {
+            name: backend | {"device": None} for name, backend in meta["backends"].items()
+        },
     }

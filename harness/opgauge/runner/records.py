@@ -114,6 +114,8 @@ def _fits(trial: Trial, subject: Subject, outcome: Outcome, row: Row) -> str:
     """The conventions that explain this row and the subject's earlier ones; or else `ANY`."""
     if row["native_too"] or (subject.is_backend and row["shipped"] and shipped_findings(row)):
         return ANY
+    if row["element"] >= 0 and not math.isfinite(row["got"]):  # a fault of another kind
+        return ANY
     names = subject.suspected.setdefault((row["op"], row["dtype"]), list(trial.op.conventions))
     names[:] = [name for name in names if explains(name, trial, outcome, row["quantity"])]
     return " ".join(names)

@@ -142,7 +142,7 @@ class Session:
         now = json.loads(json.dumps(meta))
         for key in ("opgauge", "settings", "backends", "fingerprint", "shard"):
             if earlier.get(key) != now.get(key):
-                what = "specs or function" if key == "fingerprint" else key
+                what = {"fingerprint": "specs", "backends": "backends or function"}.get(key, key)
                 raise UsageError(
                     f"cannot resume: the run in {self.out} differs in its {what}; "
                     "repeat its command, or run without --resume"

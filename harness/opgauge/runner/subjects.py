@@ -53,8 +53,8 @@ class Subject:
 
     def learn_signature(self, op: Op) -> None:
         """Finds which of the op's parameters a user's function takes, if there is one."""
-        if self.worker.profile.parameters is not None:
-            self.named = Signature.of(op, self.worker.profile.parameters).named
+        if facts := self.worker.profile.function:
+            self.named = Signature.of(op, facts.parameters).named
 
     def conventions(self, trial: Trial) -> tuple[str | None, ...]:
         """A backend is held to what its framework documents. A function may follow that, too."""
@@ -88,7 +88,8 @@ class Subject:
 
     def describe(self) -> dict[str, Any]:
         profile = self.worker.profile
-        return {"versions": profile.versions, "device": profile.device}
+        source = {"source": profile.function.fingerprint[:16]} if profile.function else {}
+        return {"versions": profile.versions, "device": profile.device, **source}
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)

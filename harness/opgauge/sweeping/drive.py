@@ -28,6 +28,8 @@ def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> A
         for bits in range(first_bits, first_bits + count, size):
             got = _outputs(host, call, bits, size)
             if adapter.device == "cuda":
+                if tuple(got.shape) != (size,) or "float32" not in str(got.dtype):
+                    raise ValueError(f"on a GPU the result must be {size} float32 values")
                 adapter.synchronize(got)
                 statistics.append(scan_on_gpu(got, bits, spans))
             else:

@@ -1,5 +1,6 @@
 """`opgauge.bench`: times backends and functions, or gates one against another."""
 
+import operator
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,8 @@ from opgauge import plugins
 from opgauge.checking.api import find_backend
 from opgauge.errors import UsageError
 from opgauge.results.results import Meta, Results
-from opgauge.runner.api import Names, PathLike, command_line
+from opgauge.results.tables import FAULTS
+from opgauge.runner.api import Names, PathLike, command_line, fingerprint
 from opgauge.runner.selection import Job, Selection, as_list, units_of
 from opgauge.runner.session import Progress, Record, Session
 from opgauge.runner.subjects import Candidate, Subject, started
@@ -101,7 +103,7 @@ def bench(
             subjects[0].label = f"{subjects[0].name} (reference)"
         meta, records = _time(subjects, jobs, session, meta)
     if reference and meta["complete"]:
-        records += _gate(reference, candidates, jobs, session, meta, threshold, strict)
+        records += _gate(reference, candidates, jobs, session, meta, records)
     tables = session.tables(records)
     errors = tables["timings"].query("status == 'error'")
     meta["problems"] = meta.get("problems", []) + [
@@ -139,9 +141,9 @@ def _time(
             yield key, {"timings": timing_rows(Benchmark(*job, meta["seed"]), subjects, rates)}
 
     described = {subject.name: subject.describe() for subject in subjects}
-    return session.gather(
-        {**meta, "backends": described, "copy_rates": rates}, units_of(jobs), work
-    )
+    sources = fingerprint([case for case, _ in jobs])
+    facts = {"backends": described, "copy_rates": rates, "fingerprint": sources}
+    return session.gather(meta | facts, units_of(jobs), work)
 
 
 def _gate(
@@ -150,9 +152,9 @@ def _gate(
     jobs: Sequence[Job],
     session: Session,
     meta: Meta,
-    threshold: float,
-    strict: bool,
+    timed: Sequence[Record],
 ) -> list[Record]:
+    threshold, strict = meta["settings"]["threshold"], meta["settings"]["strict"]
     benchmarks = [Benchmark(*job, meta["seed"]).without_truth() for job in jobs]
     total, rows = len(candidates) * len(benchmarks) * len(PASSES), []
     for position, candidate in enumerate(candidates):
@@ -163,6 +165,11 @@ def _gate(
                 session.progress(position * len(duels) + sum(bool(d.outcome) for d in duels), total)
         names = {"backend": candidate.name, "against": reference.name}
         rows += [duel.row() | names for duel in duels if duel.outcome != "unsupported"]
+    key = operator.itemgetter("op", "case", "dtype", "pass", "backend")
+    faults = {key(t): t["cause"] for r in timed for t in r["timings"] if t["verdict"] in FAULTS}
+    for row in rows:
+        if row["outcome"] == "faster" and key(row) in faults:
+            row |= {"outcome": "inconclusive", "cause": f"faster, but wrong on {faults[key(row)]}"}
     failing = ("slower", "error", "inconclusive") if strict else ("slower", "error")
     meta["problems"] = [_problem(row) for row in rows if row["outcome"] in failing]
     if not rows:

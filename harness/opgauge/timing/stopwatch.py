@@ -43,7 +43,7 @@ def prepare(host: Host, call: Call, shapes: Mapping[str, Shape], backward: bool)
             moved = written + sum(array.nbytes for array in arrays.values())
             if backward:
                 upstream = _tiled(call.upstreams[0], shapes["result"])
-                tensors.insert(0, adapter.place(layout_of("input", call.layout)(upstream)))
+                tensors.insert(0, adapter.place(layout_of("upstream", call.layout)(upstream)))
                 moved += written + sum(arrays[name].nbytes for name in call.differentiate)
             program = host.program(replace(call, tensors=arrays), backward=backward)
             del arrays

@@ -10,7 +10,7 @@ from opgauge.verdicts.trial import Trial
 from opgauge.workers.call import Outcome
 
 ANY = "*"
-"""In `fits`: the row is the framework's own fault, and rules nothing out."""
+"""In `fits`: the row shows a fault of its own, such as a NaN, and rules nothing out."""
 
 
 def explains(convention: str | None, trial: Trial, outcome: Outcome, quantity: str) -> bool:

@@ -74,8 +74,6 @@ def judge(
         return _malformed(_shape_cause(misshapen[0], shape))
     if error := outcome.value_error if quantity == "value" else outcome.gradient_error:
         return Judgement("error", error, budget_used=math.inf)
-    if quantity == "value" and outcome.overwritten:
-        return _malformed(f"overwrites its {' and '.join(outcome.overwritten)}")
     arrays = outputs(outcome, quantity)
     for array in arrays:
         returned = FORMATS.get(_name(array.dtype))
@@ -84,6 +82,18 @@ def judge(
         if array.shape != truths[quantity][0].shape:
             return _malformed(_shape_cause(array.shape, truths[quantity][0].shape))
 
+    judgement = _by_conventions(trial, quantity, arrays, conventions)
+    overwritten = [
+        name for name in outcome.overwritten if (name == "upstream") != (quantity == "value")
+    ]
+    if overwritten and judgement.verdict != "wrong":
+        return _malformed(f"overwrites its {' and '.join(overwritten)}")
+    return judgement
+
+
+def _by_conventions(
+    trial: Trial, quantity: str, arrays: list[Array], conventions: Sequence[str | None]
+) -> Judgement:
     judgements = []
     with np.errstate(all="ignore"):
         for convention in filter(trial.truths, conventions):

@@ -124,7 +124,7 @@ def _argument(failing: pd.DataFrame, passing: pd.DataFrame) -> str | None:
         needed = [
             argument
             for argument in shared
-            if _has_twins(failing, passing[[argument not in each for each in names]])
+            if _has_twins(failing, passing.loc[[argument not in each for each in names]])
         ]
         if needed and failing["case"].nunique() > 1:
             return f"only with {' and '.join(needed)}"

@@ -50,7 +50,10 @@ def _not_finite(evidence: Evidence) -> str | None:
     if np.isinf(got):
         if np.isinf(expected):
             return "an infinity of the wrong sign"
-        return "overflow: an infinity where the exact answer is finite"
+        is_masked = (
+            np.isinf(inputs).any() and np.abs(inputs[np.isfinite(inputs)]).max(initial=0) < 11
+        )
+        return ("" if is_masked else "overflow: ") + "an infinity where the exact answer is finite"
     if np.isinf(inputs).any() and not (evidence.trial.op.elementwise and np.isfinite(inputs).any()):
         return "NaN from an infinite input, as in 0·inf or inf - inf"
     is_long = evidence.trial.input.size > format.max

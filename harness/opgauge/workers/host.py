@@ -1,15 +1,11 @@
 """Holds a loaded backend, and perhaps a user's function, and runs calls on them."""
 
-import hashlib
 import importlib.util
-import inspect
 import pkgutil
-import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,20 +13,13 @@ import numpy as np
 from opgauge.adapter import Adapter, Function
 from opgauge.backend import Backend
 from opgauge.dtypes import Array
-from opgauge.errors import Unavailable, Unsupported, UsageError, describe
+from opgauge.errors import Unavailable, Unsupported, describe
 from opgauge.workers.call import Call, Outcome, Step
+from opgauge.workers.function import FunctionFacts, facts_of, import_function
 from opgauge.workers.layouts import layout_of
 
 _MOST_PROGRAMS = 400
 """How many compiled programs are kept, which bounds a worker's memory."""
-
-
-@dataclass(frozen=True)
-class Parameter:
-    name: str
-    required: bool
-    positional: bool
-    keyword: bool
 
 
 @dataclass(frozen=True)
@@ -43,19 +32,19 @@ class Profile:
     composed: Mapping[str, tuple[str, ...]]
     ports: tuple[str, ...]
     """The ops for which it knows the framework's usual call."""
-    parameters: tuple[Parameter, ...] | None
-    """Of the user's function, if there is one; empty if it has no useful signature."""
     has_bfloat16: bool
-    fingerprint: str
-    """Of the file that defines the user's function."""
+    function: FunctionFacts | None
+    """Of the user's function, if there is one."""
 
 
 class Host:
     def __init__(
         self, backend: Backend, function: Function | str | None = None, in_place: bool = False
     ) -> None:
-        self.function = import_function(function) if isinstance(function, str) else function
         self.target = function if isinstance(function, str) else None
+        self.module, self.function = (
+            import_function(function) if isinstance(function, str) else (None, function)
+        )
         self.in_place = in_place
         try:
             adapter = pkgutil.resolve_name(backend.adapter)
@@ -77,9 +66,8 @@ class Host:
             adapter.differentiates,
             dict(adapter.composed),
             tuple(adapter.usual.calls),
-            _parameters(self.function) if self.function is not None else None,
             importlib.util.find_spec("ml_dtypes") is not None,
-            _fingerprint(self.function) if self.function is not None else "",
+            None if self.function is None else facts_of(self.function),
         )
 
     @contextmanager
@@ -105,7 +93,9 @@ class Host:
             self.adapter.forget()
         if key not in self._programs:
             chain = (
-                _defined(call.source) if call.source else self.chain(call.steps, names, call.native)
+                _defined(call.source)
+                if call.source
+                else self.chain(call.steps, names, call.native, backward)
             )
             self._programs[key] = (
                 self.adapter.backward(chain, positions) if backward else self.adapter.forward(chain)
@@ -133,12 +123,13 @@ class Host:
                 program = self.program(call, backward=True)
                 for upstream in call.upstreams:
                     tensors = self.place(call)
-                    placed = self.adapter.place(layout_of("input", call.layout)(upstream))
+                    placed = self.adapter.place(layout_of("upstream", call.layout)(upstream))
                     value, gradients = program(placed, *tensors)
                     fetched = zip(call.differentiate, map(fetch, gradients), strict=True)
                     outcome.gradients.append(dict(fetched))
                     outcome.values = [fetch(value)]
-                    self._note_overwritten(call, tensors, outcome)
+                    before = {**call.tensors, "upstream": upstream}
+                    self._note_overwritten(before, [*tensors, placed], outcome)
             if self.adapter.compiles and not outcome.gradient_error:
                 return  # the value came with the gradients, which saves a compilation
         with _recorded(outcome, "value_error"):
@@ -146,10 +137,14 @@ class Host:
             value = fetch(self.program(call, backward=False)(*tensors))
             if not any(_same_bits(value, other) for other in outcome.values):
                 outcome.values.append(value)
-            self._note_overwritten(call, tensors, outcome)
+            self._note_overwritten(call.tensors, tensors, outcome)
 
-    def _note_overwritten(self, call: Call, tensors: list[Any], outcome: Outcome) -> None:
-        for (name, before), tensor in zip(call.tensors.items(), tensors, strict=True):
+    def _note_overwritten(
+        self, arrays: Mapping[str, Array], tensors: list[Any], outcome: Outcome
+    ) -> None:
+        for (name, before), tensor in zip(arrays.items(), tensors, strict=True):
+            if self.in_place and name in ("input", "upstream"):
+                continue
             after = self.adapter.fetch(tensor)
             if name not in outcome.overwritten and not _same_values(before, after):
                 outcome.overwritten.append(name)
@@ -161,12 +156,15 @@ class Host:
             raise Unsupported(f"the backend has no {op}")
         return self.adapter.ops[op]
 
-    def chain(self, steps: tuple[Step, ...], names: tuple[str, ...], native: bool) -> Function:
+    def chain(
+        self, steps: tuple[Step, ...], names: tuple[str, ...], native: bool, backward: bool = False
+    ) -> Function:
         stages = [
             (step, self.op_function(step.op, native) if step.op else None, dict(step.params))
             for step in steps
         ]
-        copy = self.adapter.copy if self.in_place else None
+        # torch refuses to overwrite the very tensor whose gradient is wanted.
+        copy = self.adapter.copy if self.in_place and backward else None
 
         def chain(*tensors: Any) -> Any:
             named = dict(zip(names, tensors, strict=True))
@@ -206,43 +204,3 @@ def _same_bits(a: Array, b: Array) -> bool:
 def _same_values(a: Array, b: Array) -> bool:
     """Placing an array may narrow its labels or rewrite a NaN's payload."""
     return _same_bits(a, b) or np.array_equal(a.astype(float), b.astype(float), equal_nan=True)
-
-
-def _parameters(function: Function) -> tuple[Parameter, ...]:
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return ()
-    return tuple(
-        Parameter(
-            p.name,
-            required=p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD),
-            positional=p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD),
-            keyword=p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY),
-        )
-        for p in parameters
-    )
-
-
-def _fingerprint(function: Function) -> str:
-    try:
-        source = Path(inspect.getfile(inspect.unwrap(function))).read_bytes()
-    except (TypeError, OSError):
-        return ""
-    return hashlib.sha256(source).hexdigest()
-
-
-def import_function(target: str) -> Function:
-    """The function that `package.module:name` or `path/to/file.py:name` names."""
-    module, _, name = target.rpartition(":")
-    if not module or not name:
-        raise UsageError(f"{target!r} does not name a function; write MODULE:FUNCTION")
-    is_file = module.endswith(".py")
-    sys.path.insert(0, str(Path(module).resolve().parent if is_file else Path.cwd()))
-    try:
-        function = pkgutil.resolve_name(f"{Path(module).stem if is_file else module}:{name}")
-    except (Exception, SystemExit) as error:
-        raise UsageError(f"cannot import {target}: {describe(error)}") from None
-    if not callable(function):
-        raise UsageError(f"{target} is not a function")
-    return function

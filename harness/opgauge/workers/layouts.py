@@ -54,6 +54,6 @@ def in_memory(view: Array) -> tuple[Array, list[int], int]:
 
 
 def layout_of(tensor: str, layout: str) -> Callable[[Array], Array]:
-    """Only the input is reordered, so that a kernel cannot walk all its tensors in step."""
-    reorders = layout in ("transposed", "permuted")
-    return contiguous if reorders and tensor != "input" else LAYOUTS[layout]
+    """Some tensors stay contiguous, so that a kernel cannot use one's strides for another."""
+    shared = layout == "sliced" or (layout, tensor) == ("transposed", "upstream")
+    return LAYOUTS[layout] if tensor == "input" or shared else contiguous
