@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -42,9 +43,10 @@ class Host:
         self, backend: Backend, function: Function | str | None = None, in_place: bool = False
     ) -> None:
         self.target = function if isinstance(function, str) else None
-        self.module, self.function = (
-            import_function(function) if isinstance(function, str) else (None, function)
-        )
+        self.module: ModuleType | None = None
+        if isinstance(function, str):
+            self.module, function = import_function(function)
+        self.function = function
         self.in_place = in_place
         try:
             adapter = pkgutil.resolve_name(backend.adapter)
