@@ -66,7 +66,9 @@ def test_a_baseline_is_stable_and_survives_an_editor(cli, bendable, accepted):
     cli("baseline", "old")
     assert accepted.read_bytes() == text
     edited = text.replace(b"\n", b"  # \xe6\xb3\xa8\r\n").replace(b"float32", b"Float32")
-    accepted.write_bytes(codecs.BOM_UTF8 + edited.replace(b"op: relu", b"op: ReLU"))
+    accepted.write_bytes(
+        codecs.BOM_UTF8 + edited.replace(b"relu", b"ReLU").replace(b"bend", b"Bend")
+    )
     cli(*GATED, env=bendable(off_by(0.1, "x.size == 7")))
     accepted.write_bytes(text.replace(b"format: 1", b"format: 99"))
     assert "needs a newer opgauge" in cli(*GATED, env=bendable(), status=2).text

@@ -169,6 +169,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(write, tmp_path, varian
         ),
         ("#" * 5_000_000, ": larger than the limit"),
         ("", ":1: the file is empty"),
+        ("op:\u00a0relu\ncases: []", ":2: a non-breaking space"),
+        ("```yaml\nop: relu", ":1: a Markdown fence"),
         ("- 1", ":1: expected keys and values"),
     ],
     ids=lambda value: value[-40:],

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 from xml.etree import ElementTree
 
@@ -32,12 +34,15 @@ def _tag(row: dict[str, Any]) -> str:
 def _tests(results: Results) -> Iterator[_Test]:
     columns = "op case backend dtype quantity verdict known fails cause reason"
     columns += " element input shape expected got budget_used"
-    cases: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for row in results.frame[columns.split()].to_dict("records"):
-        cases.setdefault(
-            (f"{row['backend']}.{row['op']}", f"{row['case']} [{row['dtype']}]"), []
-        ).append(row)
-    for (suite, name), rows in cases.items():
+    frame = results.frame[columns.split()]
+    rows_in_order = (
+        dict(zip(frame, row, strict=True))
+        for row in frame.sort_values("backend", kind="stable").itertuples(index=False)
+    )
+    for (backend, op, case, dtype), group in groupby(
+        rows_in_order, itemgetter("backend", "op", "case", "dtype")
+    ):
+        suite, name, rows = f"{backend}.{op}", f"{case} [{dtype}]", list(group)
         ran = [row for row in rows if row["verdict"] != "unsupported"] or rows
         marked = [row for row in ran if row["fails"]] or [row for row in ran if _tag(row)]
         if not marked:

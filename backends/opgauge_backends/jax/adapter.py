@@ -14,7 +14,7 @@ import numpy as np
 from opgauge import Adapter, Unavailable, Unsupported
 from opgauge.adapter import Dialect, Function
 from opgauge.dtypes import Array
-from opgauge_backends.jax.ops import COMPOSED, OPS
+from opgauge_backends.jax import ops as calls
 from opgauge_backends.jax.usual import USUAL
 
 _NEEDS_VALUES = (
@@ -36,8 +36,8 @@ def _float32_range(first_bits: Any, count: int) -> Any:
 
 
 class Jax(Adapter):
-    ops = OPS
-    composed = COMPOSED
+    ops = vars(calls)  # each op is the function of its name
+    composed = calls.COMPOSED
     usual = USUAL
     differentiates = True
 

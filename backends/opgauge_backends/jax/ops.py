@@ -3,7 +3,6 @@
 optax is imported where it is used, so that an environment with JAX alone can run the rest.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -206,13 +205,6 @@ def log_softmax(x: Array, dim: int) -> Array:
     return jax.nn.log_softmax(x, axis=dim)
 
 
-_FUNCTIONS: list[Callable[..., Any]] = [
-    *(l1_loss, mse_loss, smooth_l1_loss, huber_loss, binary_cross_entropy),
-    *(binary_cross_entropy_with_logits, nll_loss, cross_entropy, kl_div),
-    *(sigmoid, tanh, relu, leaky_relu, prelu, softplus, logsigmoid),
-    *(elu, silu, mish, gelu, softmax, log_softmax),
-]
-OPS = {function.__name__: function for function in _FUNCTIONS}
 COMPOSED = {
     "l1_loss": ("input",),
     "mse_loss": ("weight",),

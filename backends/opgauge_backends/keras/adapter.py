@@ -1,14 +1,14 @@
 import keras
 
 from opgauge import Unavailable
-from opgauge_backends.keras.ops import COMPOSED, OPS
+from opgauge_backends.keras import ops as calls
 from opgauge_backends.keras.usual import USUAL
 from opgauge_backends.tensorflow.adapter import TensorFlow
 
 
 class Keras(TensorFlow):
-    ops = OPS
-    composed = COMPOSED
+    ops = vars(calls)  # each op is the function of its name
+    composed = calls.COMPOSED
     usual = USUAL
 
     def __init__(self, device: str = "cpu", mode: str = "") -> None:

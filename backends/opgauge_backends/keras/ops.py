@@ -1,6 +1,5 @@
 """Keras's own losses and activations. What it lacks is composed as for TensorFlow."""
 
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -8,11 +7,11 @@ import keras
 from opgauge_backends.tensorflow.ops import (
     classes_last,
     kept_labels,
-    nll_loss,
-    prelu,
+    nll_loss,  # noqa: F401
+    prelu,  # noqa: F401
     reduce,
     scaled_softplus,
-    smooth_l1_loss,
+    smooth_l1_loss,  # noqa: F401
     times,
     weighted,
     widen,
@@ -162,13 +161,6 @@ def log_softmax(x: Tensor, dim: int) -> Tensor:
     return keras.activations.log_softmax(x, axis=dim)
 
 
-_FUNCTIONS: list[Callable[..., Any]] = [
-    *(l1_loss, mse_loss, smooth_l1_loss, huber_loss, binary_cross_entropy),
-    *(binary_cross_entropy_with_logits, nll_loss, cross_entropy, kl_div),
-    *(sigmoid, tanh, relu, leaky_relu, prelu, softplus, logsigmoid),
-    *(elu, silu, mish, gelu, softmax, log_softmax),
-]
-OPS = {function.__name__: function for function in _FUNCTIONS}
 COMPOSED: dict[str, tuple[str, ...]] = {
     "smooth_l1_loss": ("input",),
     "binary_cross_entropy_with_logits": ("pos_weight",),

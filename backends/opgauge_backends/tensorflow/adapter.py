@@ -7,13 +7,13 @@ import tensorflow as tf
 from opgauge import Adapter, Unavailable
 from opgauge.adapter import Dialect, Function
 from opgauge.dtypes import Array
-from opgauge_backends.tensorflow.ops import COMPOSED, OPS
+from opgauge_backends.tensorflow import ops as calls
 from opgauge_backends.tensorflow.usual import USUAL
 
 
 class TensorFlow(Adapter):
-    ops = OPS
-    composed = COMPOSED
+    ops = vars(calls)  # each op is the function of its name
+    composed = calls.COMPOSED
     usual = USUAL
     differentiates = True
 

@@ -1,6 +1,5 @@
 """The calls that users of tf.nn make, and sound compositions of what it lacks."""
 
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -218,13 +217,6 @@ def log_softmax(x: Tensor, dim: int) -> Tensor:
     return tf.nn.log_softmax(x, axis=dim)
 
 
-_FUNCTIONS: list[Callable[..., Any]] = [
-    *(l1_loss, mse_loss, smooth_l1_loss, huber_loss, binary_cross_entropy),
-    *(binary_cross_entropy_with_logits, nll_loss, cross_entropy, kl_div),
-    *(sigmoid, tanh, relu, leaky_relu, prelu, softplus, logsigmoid),
-    *(elu, silu, mish, gelu, softmax, log_softmax),
-]
-OPS = {function.__name__: function for function in _FUNCTIONS}
 COMPOSED = {
     "l1_loss": ("input",),
     "mse_loss": ("weight",),

@@ -14,6 +14,7 @@ from opgauge.specs.document import Document, Problems, Strict
 from opgauge.specs.model import Dtypes, Names
 
 FORMAT = 1
+MAX_FILE_BYTES = 64 * 2**20
 GROWTH = 3
 """An error has clearly grown past this factor, which rounding on another CPU stays below."""
 
@@ -22,14 +23,15 @@ Key = tuple[str, str, str, str, str]
 
 
 def _lower(names: list[str]) -> list[str]:
-    return [name.strip().lower() for name in names]
+    """But for an interpreter's path, after `@`."""
+    return [re.sub("^[^@]*", lambda plain: plain[0].lower(), name.strip()) for name in names]
 
 
 class Rows(Strict):
     """Every combination of the names."""
 
     op: Annotated[Names, AfterValidator(_lower)]
-    backend: Names
+    backend: Annotated[Names, AfterValidator(_lower)]
     dtype: Dtypes
     quantity: Annotated[Names, AfterValidator(_lower)]
     case: Names
@@ -88,7 +90,7 @@ class Ledger(Strict):
 
 
 def read(path: Path) -> Ledger:
-    document = Document(path)
+    document = Document(path, MAX_FILE_BYTES)
     version = document.data.get("format") if isinstance(document.data, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise Problems([f"{document.locate(['format'])}: format {version} needs a newer opgauge"])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 KEY = ["op", "case", "backend", "dtype", "quantity"]
@@ -61,6 +62,8 @@ _BLANK = {"str": "", "bool": False, "int": 0, "float": float("nan"), "object": N
 
 def table(name: str, rows: Iterable[Mapping[str, Any]] = ()) -> pd.DataFrame:
     rows = list(rows)
+    if name == "samples":  # as arrays, which are a quarter of the size of lists
+        rows = [{k: np.array(v) if isinstance(v, list) else v for k, v in r.items()} for r in rows]
     return pd.DataFrame(
         {
             column: pd.Series([row.get(column, _BLANK[kind]) for row in rows], dtype=kind)

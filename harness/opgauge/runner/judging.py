@@ -54,8 +54,7 @@ def judge_all(
         **meta,
     }
     work = work or partial(judge_units, subjects, seed=seed)
-    meta, records = session.gather(meta, units_of(jobs), work)
-    tables = session.tables(records)
+    meta, tables = session.gather(meta, units_of(jobs), work)
     meta |= conclude(tables["results"], gate, meta, cases)
     results = Results({"run": meta}, tables)
     if session.out and meta["complete"] and subjects:

@@ -2,8 +2,10 @@
 
 import json
 import os
+import pickle
 import platform
 import uuid
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import cpuinfo
+import pandas as pd
 
 from opgauge import __version__
 from opgauge.errors import BackendError, StorageError, UsageError
@@ -25,6 +28,7 @@ Progress = Callable[[int, int], None]
 """Takes the units of work that are done, and their total."""
 Unit = TypeVar("Unit")
 Record = dict[str, Any]
+_RECORDS_AT_ONCE = 500
 
 
 def cores() -> int:
@@ -73,7 +77,7 @@ class Session:
         meta: Meta,
         units: Mapping[str, Unit],
         work: Callable[[Sequence[tuple[str, Unit]]], Iterable[tuple[str, Record]]],
-    ) -> tuple[Meta, list[Record]]:
+    ) -> tuple[Meta, dict[str, pd.DataFrame]]:
         """Does the units that are not yet done. Ctrl-C or a lost backend makes the run incomplete.
 
         `meta["settings"]` and `meta["backends"]` must be the same for a run to be resumed.
@@ -91,17 +95,18 @@ class Session:
             index, count = self.shard
             size = len(units)  # neighbours share compiled programs, so shards are runs of them
             units = dict(list(units.items())[(index - 1) * size // count : index * size // count])
-        done = {record["unit"]: record for record in self._resumed(meta) if record["unit"] in units}
+        resumed = self._resumed(meta)
+        done = {record["unit"]: _packed(record) for record in resumed if record["unit"] in units}
         with ExitStack() as stack:
             append: Callable[[Record], None] = lambda record: None  # noqa: E731
             if self.out:
                 stack.enter_context(self._dropped_if_disk_is_full())
                 journal = Journal(self.out, self.kind)
-                append = stack.enter_context(journal.appending(meta, list(done.values())))
+                append = stack.enter_context(journal.appending(meta, resumed))
             try:
                 for key, record in work([item for item in units.items() if item[0] not in done]):
-                    done[key] = {"unit": key, **record}
-                    append(done[key])
+                    done[key] = _packed(record)
+                    append({"unit": key, **record})
                     if self.progress:
                         self.progress(len(done), len(units))
             except (KeyboardInterrupt, BackendError) as cause:
@@ -109,13 +114,16 @@ class Session:
                     raise
                 meta["stopped"] = str(cause) or "interrupted"
         meta["complete"] = len(done) == len(units)
-        return meta, [done[key] for key in units if key in done]
+        return meta, self._tables([done[key] for key in units if key in done])
 
-    def tables(self, records: Sequence[Record]) -> dict[str, Any]:
-        return {
-            name: table(name, (row for record in records for row in record.get(name, ())))
-            for name in TABLES_OF[self.kind]
-        }
+    def _tables(self, packed: Sequence[bytes]) -> dict[str, pd.DataFrame]:
+        pieces: dict[str, list[pd.DataFrame]] = {name: [] for name in TABLES_OF[self.kind]}
+        for start in range(0, len(packed) or 1, _RECORDS_AT_ONCE):
+            batch = packed[start : start + _RECORDS_AT_ONCE]
+            records = [pickle.loads(zlib.decompress(record)) for record in batch]
+            for name, frames in pieces.items():
+                frames.append(table(name, (row for r in records for row in r.get(name, ()))))
+        return {name: pd.concat(frames, ignore_index=True) for name, frames in pieces.items()}
 
     def close(self, results: Results) -> Results:
         if self.out:
@@ -148,6 +156,11 @@ class Session:
                     "repeat its command, or run without --resume"
                 )
         return records
+
+
+def _packed(record: Record) -> bytes:
+    """Rows as Python objects take twenty times the room, which would grow with the run."""
+    return zlib.compress(pickle.dumps(record), 1)
 
 
 def _shard(text: str | None) -> tuple[int, int] | None:

@@ -20,6 +20,13 @@ MAX_NODES = 2_000_000
 _MOST_PROBLEMS = 100
 _PLAIN_TAGS = ("str", "int", "float", "bool", "null", "seq", "map", "merge")
 
+_STRAYS = {
+    "\t": "a tab, which YAML does not allow here; use spaces",
+    "\u00a0": "a non-breaking space here or on the line above; use a plain one",
+    "\uff1a": "a full-width colon here or on the line above; use a plain one",
+    "```": "a Markdown fence; remove it",
+}
+
 Place = Sequence[str | int]
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -43,12 +50,12 @@ class Strict(BaseModel):
 class Document:
     """`problems` gathers what is wrong, so that all of it can be reported at once."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, most_bytes: int = MAX_FILE_BYTES) -> None:
         self.path = path
         self.problems: list[str] = []
         self.data: Any = None
         self._root: Node | None = None
-        text = self._read()
+        text = self._read(most_bytes)
         yaml = YAML(typ="safe", pure=True)
         yaml.max_depth, yaml.allow_duplicate_keys = MAX_DEPTH, True
         try:
@@ -90,11 +97,11 @@ class Document:
                 self.report([*place, *detail["loc"]], explain(detail, model))
             return None
 
-    def _read(self) -> str:
+    def _read(self, most_bytes: int) -> str:
         try:
-            if self.path.stat().st_size > MAX_FILE_BYTES:
-                limit = f"{MAX_FILE_BYTES // 2**20} MB"
-                raise Problems([f"{self.path}: larger than the limit of {limit}; use .npy files"])
+            if self.path.stat().st_size > most_bytes:
+                limit = f"{most_bytes // 2**20} MB"
+                raise Problems([f"{self.path}: larger than the limit of {limit}"])
             return self.path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError:
             raise Problems([f"{self.path}: this is not UTF-8 text; save it as UTF-8"]) from None
@@ -132,11 +139,12 @@ class Document:
 
     def _syntax_problem(self, error: MarkedYAMLError, text: str) -> str:
         line = (error.problem_mark or error.context_mark).line
+        nearby = "".join(text.split("\n")[max(0, line - 1) : line + 1])
         message = ": ".join(filter(None, (error.context, error.problem)))
         if isinstance(error, MaxDepthExceededError):
             message = f"nested deeper than the limit of {MAX_DEPTH} levels"
-        elif "\t" in "".join(text.split("\n")[line : line + 1]):
-            message = "a tab, which YAML does not allow here; use spaces"
+        elif stray := [what for character, what in _STRAYS.items() if character in nearby]:
+            message = stray[0]
         elif error.context and error.context_mark and error.context_mark.line != line:
             message += f" (begun on line {error.context_mark.line + 1})"
         return f"{self.path}:{line + 1}: {message}"

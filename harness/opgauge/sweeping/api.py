@@ -94,8 +94,7 @@ def sweep(
                 )
             return _locally(units, subjects, candidates, jobs or cores())
 
-        meta, records = session.gather(meta, units, work)
-    tables = session.tables(records)
+        meta, tables = session.gather(meta, units, work)
     tables["sweeps"] = sweeps_table(tables["parts"], bool(function), strict)
     return session.close(Results({"sweep": meta}, tables))
 

@@ -1,5 +1,6 @@
 """Runs an op on a range of float32 inputs, a chunk at a time. This runs in the worker."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,14 @@ _CHUNK = {"cpu": 2**18, "cuda": 2**26}
 def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> Array:
     """Each block's statistics."""
     try:
-        from opgauge.sweeping.scan import scan_on_cpu, scan_on_gpu
+        from opgauge.sweeping.scan import scan_on_cpu
+
+        if host.adapter.device == "cuda":
+            from opgauge.sweeping.scan_gpu import scan_on_gpu
     except ModuleNotFoundError as error:
-        raise Unavailable(
-            f"a float32 sweep needs {error.name} in the backend's environment"
-        ) from None
+        package = "'numba-cuda[cu13]'" if host.adapter.device == "cuda" else error.name
+        install = f"{sys.executable} -m pip install {package}"
+        raise Unavailable(f"a float32 sweep needs {error.name}; run: {install}") from None
 
     adapter, size, statistics = host.adapter, _chunk(host), []
     with host.scope("float32"):

@@ -1,13 +1,11 @@
-"""Judges float32 outputs against fitted cubics, on the CPU or the GPU. This runs in the worker."""
+"""Judges float32 outputs against fitted cubics. This runs in the worker."""
 
-from functools import cache
 from typing import Any
 
 import numba
 import numpy as np
 
 from opgauge.dtypes import Array
-from opgauge.errors import Unavailable
 from opgauge.sweeping.columns import (
     BLOCK,
     BOUND,
@@ -112,36 +110,3 @@ def scan_on_cpu(got: Array, first_bits: int, spans: Array) -> Array:
     got.flags.writeable = False  # one signature to compile, whichever framework made it
     _scan_blocks(got, first_bits, spans, statistics)
     return statistics
-
-
-@cache
-def gpu_kernel() -> Any:
-    """The same scan, with a thread for each block."""
-    try:
-        import numba_cuda  # noqa: F401
-    except ImportError:
-        raise Unavailable(
-            "a sweep on a GPU needs numba-cuda; run: pip install 'numba-cuda[cu13]'"
-        ) from None
-    from numba import cuda
-
-    on_device = cuda.jit(device=True)(scan_block)
-
-    def kernel(got: Any, first_bits: int, spans: Any, statistics: Any) -> None:
-        block = cuda.grid(1)
-        if block < statistics.shape[0]:
-            for column in range(STATISTICS):
-                statistics[block, column] = 0
-            on_device(got, block, first_bits, spans, statistics)
-
-    return cuda.jit(kernel)
-
-
-def scan_on_gpu(got: Any, first_bits: int, spans: Array) -> Array:
-    """`got` is the framework's own finished tensor, which numba-cuda takes by DLPack."""
-    kernel, blocks = gpu_kernel(), got.shape[0] // BLOCK
-    from numba import cuda
-
-    statistics = cuda.device_array((blocks, STATISTICS), np.float32)
-    kernel[-(-blocks // 64), 64](got, first_bits, cuda.to_device(spans), statistics)
-    return statistics.copy_to_host()

@@ -7,11 +7,13 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 
+import pandas as pd
+
 from opgauge import plugins
 from opgauge.checking.api import find_backend
 from opgauge.errors import UsageError
 from opgauge.results.results import Meta, Results
-from opgauge.results.tables import FAULTS
+from opgauge.results.tables import FAULTS, table
 from opgauge.runner.api import Names, PathLike, command_line, fingerprint
 from opgauge.runner.selection import Job, Selection, as_list, units_of
 from opgauge.runner.session import Progress, Record, Session
@@ -101,10 +103,9 @@ def bench(
     with start([*filter(None, [reference]), *candidates], optional) as subjects:
         if reference:
             subjects[0].label = f"{subjects[0].name} (reference)"
-        meta, records = _time(subjects, jobs, session, meta)
+        meta, tables = _time(subjects, jobs, session, meta)
     if reference and meta["complete"]:
-        records += _gate(reference, candidates, jobs, session, meta, records)
-    tables = session.tables(records)
+        tables["comparisons"] = _gate(reference, candidates, jobs, session, meta, tables["timings"])
     errors = tables["timings"].query("status == 'error'")
     meta["problems"] = meta.get("problems", []) + [
         f"error: {row.op} on {row.backend}, {row.dtype}, {row.shape}: {row.cause}"
@@ -132,7 +133,7 @@ def _started(
 
 def _time(
     subjects: Sequence[Subject], jobs: Sequence[Job], session: Session, meta: Meta
-) -> tuple[Meta, list[Record]]:
+) -> tuple[Meta, dict[str, pd.DataFrame]]:
     by_device = {subject.worker.backend.device: subject for subject in reversed(subjects)}
     rates = {device: s.worker.ask(stopwatch.copy_rate) for device, s in by_device.items()}
 
@@ -152,8 +153,8 @@ def _gate(
     jobs: Sequence[Job],
     session: Session,
     meta: Meta,
-    timed: Sequence[Record],
-) -> list[Record]:
+    timings: pd.DataFrame,
+) -> pd.DataFrame:
     threshold, strict = meta["settings"]["threshold"], meta["settings"]["strict"]
     benchmarks = [Benchmark(*job, meta["seed"]).without_truth() for job in jobs]
     total, rows = len(candidates) * len(benchmarks) * len(PASSES), []
@@ -166,7 +167,7 @@ def _gate(
         names = {"backend": candidate.name, "against": reference.name}
         rows += [duel.row() | names for duel in duels if duel.outcome != "unsupported"]
     key = operator.itemgetter("op", "case", "dtype", "pass", "backend")
-    faults = {key(t): t["cause"] for r in timed for t in r["timings"] if t["verdict"] in FAULTS}
+    faults = {key(t): t["cause"] for t in timings.to_dict("records") if t["verdict"] in FAULTS}
     for row in rows:
         if row["outcome"] == "faster" and key(row) in faults:
             row |= {"outcome": "inconclusive", "cause": f"faster, but wrong on {faults[key(row)]}"}
@@ -174,7 +175,7 @@ def _gate(
     meta["problems"] = [_problem(row) for row in rows if row["outcome"] in failing]
     if not rows:
         meta["problems"] = ["nothing could be compared: no case suits both sides"]
-    return [{"comparisons": rows}]
+    return table("comparisons", rows)
 
 
 def _problem(row: Record) -> str:
