@@ -15,7 +15,7 @@ from opgauge.verdicts.trial import Trial
 _THOROUGH = 120
 # Every stored run carries reproducers for its report, so these must be cheap.
 _QUICK = 1
-_MOST_STORED = 60
+_MOST_STORED = 120
 _MOST_STORED_ELEMENTS = 140_000
 _LONGEST_STORED = 5000
 
