@@ -1,5 +1,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,11 @@ _ALWAYS_COMPILE = {
     "accumulated_recompile_limit": 10_000,
     "fail_on_recompile_limit_hit": True,
 }
+
+
+@cache
+def _counting(count: int, device: str) -> Any:
+    return torch.arange(count, dtype=torch.int32, device=device)
 
 
 class Torch(Adapter):
@@ -64,10 +70,8 @@ class Torch(Adapter):
         if tensor.device.type != self.device:
             raise TypeError(f"the result is on {tensor.device}, not on {self.device}")
         if tensor.dtype == torch.bfloat16:
-            return (
-                tensor.detach().cpu().view(torch.int16).numpy().view(numpy_dtype("bfloat16")).copy()
-            )
-        return tensor.numpy(force=True).copy()
+            return tensor.detach().cpu().view(torch.int16).numpy().view(numpy_dtype("bfloat16"))
+        return tensor.numpy(force=True)
 
     def copy(self, tensor: Any) -> Any:
         if tensor.is_contiguous():
@@ -101,11 +105,7 @@ class Torch(Adapter):
 
     def float32_range(self, first_bits: int, count: int) -> Any:
         signed = first_bits - 2**32 * (first_bits >= 2**31)
-        return (
-            torch.arange(count, dtype=torch.int32, device=self.device)
-            .add_(signed)
-            .view(torch.float32)
-        )
+        return (_counting(count, self.device) + signed).view(torch.float32)
 
     def time(self, run: Callable[[], Any], count: int, prepare: Function | None) -> list[float]:
         if self.device != "cuda":

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from queue import SimpleQueue
 
@@ -65,10 +65,11 @@ def sweep(
         if cluster:
             described = cluster.describe(list(candidates.values()), optional)
         else:
-            subjects = {
-                s.name: s for s in stack.enter_context(started(list(candidates.values()), optional))
-            }
-            described = {name: subject.describe() for name, subject in subjects.items()}
+            first = list(candidates.values())
+            is_long = "float32" in (selection.dtypes or _DTYPES)
+            first += first[:1] * (_workers(first[0], jobs, is_long) - 1)
+            subjects = stack.enter_context(started(first, optional))
+            described = {subject.name: subject.describe() for subject in subjects}
         units = {
             f"{op} {backend} {dtype} {quantity} {bits}": Part(op, backend, dtype, quantity, bits)
             for backend, op, quantity, dtype in itertools.product(
@@ -92,7 +93,7 @@ def sweep(
                 return cluster.run(
                     _swept, [([candidates[unit[1].backend]], [unit]) for unit in units]
                 )
-            return _locally(units, subjects, candidates, jobs or cores())
+            return _locally(units, subjects, candidates, jobs)
 
         meta, tables = session.gather(meta, units, work)
     tables["sweeps"] = sweeps_table(tables["parts"], bool(function), strict)
@@ -105,17 +106,20 @@ def _swept(subjects: Sequence[Subject], units: _Units) -> list[tuple[str, Record
     return [(key, Sweeper(subject, part).sweep())]
 
 
+def _workers(candidate: Candidate, jobs: int | None, is_long: bool) -> int:
+    return (jobs or cores()) if is_long and candidate.backend.device == "cpu" else 1
+
+
 def _locally(
-    units: _Units, first: Mapping[str, Subject], candidates: Mapping[str, Candidate], jobs: int
+    units: _Units, ready: Sequence[Subject], candidates: Mapping[str, Candidate], jobs: int | None
 ) -> Iterator[tuple[str, Record]]:
     """One backend after another, each on as many single-threaded workers as can be kept busy."""
     for name, group in itertools.groupby(units, lambda unit: unit[1].backend):
         todo = list(group)
-        is_long = any(part.dtype == "float32" for _, part in todo)
-        more = jobs - 1 if is_long and candidates[name].backend.device == "cpu" else 0
-        pool = ThreadPoolExecutor(1 + more)
+        own = [subject for subject in ready if subject.name == name]
+        count = _workers(candidates[name], jobs, any(part.dtype == "float32" for _, part in todo))
+        pool = ThreadPoolExecutor(count)
         idle: SimpleQueue[Subject] = SimpleQueue()
-        idle.put(first[name])
 
         def one(unit: tuple[str, Part], idle: SimpleQueue[Subject] = idle) -> tuple[str, Record]:
             subject = idle.get()
@@ -125,9 +129,10 @@ def _locally(
                 idle.put(subject)
 
         with ExitStack() as stack:
-            stack.callback(first[name].close)
+            for subject in own:
+                idle.put(stack.enter_context(closing(subject)))
             stack.callback(pool.shutdown, wait=False, cancel_futures=True)
             records = pool.map(one, todo)
-            for subject in stack.enter_context(started([candidates[name]] * more)):
+            for subject in stack.enter_context(started([candidates[name]] * (count - len(own)))):
                 idle.put(subject)
             yield from records

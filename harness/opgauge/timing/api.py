@@ -107,6 +107,8 @@ def bench(
     if reference and meta["complete"]:
         tables["comparisons"] = _gate(reference, candidates, jobs, session, meta, tables["timings"])
     errors = tables["timings"].query("status == 'error'")
+    if not (paths or reference):  # the shipped suite meets known faults, which `run` reports
+        errors = errors[errors["backend"].isin(functions)]
     meta["problems"] = meta.get("problems", []) + [
         f"error: {row.op} on {row.backend}, {row.dtype}, {row.shape}: {row.cause}"
         for row in errors.itertuples()

@@ -119,7 +119,9 @@ class Host:
         return outcome
 
     def _execute(self, call: Call, outcome: Outcome) -> None:
-        fetch = self.adapter.fetch
+        def fetch(tensor: Any) -> Array:
+            return np.array(self.adapter.fetch(tensor))  # a kernel may reuse its output buffer
+
         if call.differentiate and self.adapter.differentiates:
             with _recorded(outcome, "gradient_error"):
                 program = self.program(call, backward=True)
