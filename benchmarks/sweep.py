@@ -49,12 +49,13 @@ def plain_on_gpu(op):
 
 
 def compare(device, op):
+    sweep = opgauge.sweep  # imported before the clock starts, as the plain script's modules are
     if device == "cuda":
         plain_on_gpu(op)  # so that neither side pays for starting or compiling
     start = time.perf_counter()
     theirs = (plain_on_gpu if device == "cuda" else plain_on_cpu)(op)
     plain, start, parts = time.perf_counter() - start, time.perf_counter(), []
-    results = opgauge.sweep(
+    results = sweep(
         ops=op,
         backends=f"torch:{device}",
         dtypes="float32",

@@ -54,6 +54,12 @@ def test_an_accepted_fault_without_numbers_covers_only_its_kind(cli, bendable, w
     cli(*GATED, env=bendable(worse), status=1)
 
 
+def test_a_finding_that_spreads_has_grown(cli, bendable):
+    cli(*RUN, env=bendable("np.maximum(x, 0) * (1 + (x == x.max())).astype(x.dtype)"), status=1)
+    cli("baseline")
+    assert "(grown)" in cli(*GATED, env=bendable("np.maximum(x + x, 0)"), status=1).text
+
+
 def test_a_lost_case_fails_unless_a_filter_leaves_it_out(cli, bendable, accepted, tmp_path):
     spec = tmp_path / "spec.yaml"
     spec.write_text(spec.read_text().replace("after", "later"))

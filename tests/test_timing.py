@@ -14,6 +14,7 @@ op: softmax
 cases:
   - {name: small, family: normal, shape: [8, 16], dtypes: [float32]}
   - {name: vast, dtypes: [float32], inputs: {input: {shape: [4000000, 1000000], fill: 0}}}
+  - {name: inner, family: normal, shape: [2, 3, 4], params: {dim: 2}, dtypes: [float32]}
   - {name: tiled, family: normal, shape: [3000, 256], dtypes: [float32]}
 """
 KERNELS = """
@@ -35,7 +36,12 @@ def test_bench_times_backends_and_a_function(cli, write, tmp_path):
     function = ("--function", "kernels:unshifted", "--framework", "numpy")
     cli("bench", "suite.yaml", "--backend", "numpy", "--backend", "torch", *function)
     results = opgauge.load(tmp_path / "opgauge-results")
-    vast, timed = results.timings.query("case == 'vast'"), results.timings.query("case != 'vast'")
+    vast, timed = (
+        results.timings.query("case == 'vast'"),
+        results.timings.query("case in ('small', 'tiled')"),
+    )
+    inner = results.timings.query("case == 'inner' and `pass` == 'forward'")
+    assert list(inner["status"]) == ["timed", "timed", "unsupported"]
     assert set(vast["status"]) == {"does not fit in memory"}
     assert set(timed["shape"]) == {"8x16", "3000x256"}
     assert list(timed.query("`pass` == 'forward+backward'")["backend"]) == ["torch", "torch"]

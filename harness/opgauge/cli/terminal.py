@@ -55,8 +55,8 @@ def progress() -> Iterator[Progress]:
 def _table(console: Console, grid: views.Grid) -> None:
     if grid.rows:
         table = Table(box=None, pad_edge=False, header_style="bold")
-        for heading in grid.headings:
-            table.add_column(Text(heading), overflow="fold")
+        for position, heading in enumerate(grid.headings):
+            table.add_column(Text(heading), overflow="fold", no_wrap=position == 0)
         for row in grid.rows:
             table.add_row(
                 *(Text(cell, _STYLES.get(cell.partition(" ")[0].lower(), "")) for cell in row)
@@ -64,11 +64,15 @@ def _table(console: Console, grid: views.Grid) -> None:
         console.print(table, "")
 
 
+def _say(console: Console, line: str, style: str = "") -> None:
+    console.print(Text(line, style), soft_wrap=True)
+
+
 def _lines(console: Console, lines: Iterable[str], style: str = "") -> None:
     lines = list(lines)
     rest = [f"and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
     for line in lines[:_MOST_LINES] + rest:
-        console.print(Text(line, style), soft_wrap=True)
+        _say(console, line, style)
 
 
 def _findings(console: Console, results: Results, most_known: int) -> None:
@@ -77,10 +81,10 @@ def _findings(console: Console, results: Results, most_known: int) -> None:
     shown = failing[: wording.MOST_FINDINGS] or known[:most_known]
     for finding in shown:
         heading, *details = wording.finding_lines(finding)
-        _lines(console, [f"{heading} {finding.id}"], "bold red" if finding.fails else "yellow")
+        _say(console, f"{heading} {finding.id}", "bold red" if finding.fails else "yellow")
         _lines(console, [*details, ""])
     if shown and (rest := len(failing or known) - len(shown)):
-        _lines(console, [f"The report has {wording.count(rest, 'more finding')}.", ""])
+        _say(console, f"The report has {wording.count(rest, 'more finding')}.", "")
     _lines(console, (f"fixed: {line}" for line in results.meta.get("fixed", ())), "green")
     _lines(console, results.problems, "bold red")
 
@@ -93,19 +97,18 @@ def show(results: Results, out: Path) -> None:
     _findings(console, results, _MOST_KNOWN)
     if results.complete and not meta["shard"] and "sweep" not in results.runs:
         for old, new, comparison in side_by_side(results):
-            _lines(console, [f"From {old} to {new}:"], "bold")
+            _say(console, f"From {old} to {new}:", "bold")
             show_comparison(comparison)
             console.print()
     _lines(console, (f"Left out {name}: {why}" for name, why in meta.get("left_out", {}).items()))
     if not results.complete:
-        _lines(
-            console,
-            [f"Stopped: {meta.get('stopped')}. Add --resume to the same command to finish."],
+        _say(
+            console, f"Stopped: {meta.get('stopped')}. Add --resume to the same command to finish."
         )
-    _lines(console, [wording.outcome(results)], "bold green" if results.ok else "bold red")
+    _say(console, wording.outcome(results), "bold green" if results.ok else "bold red")
     if failing := [finding for finding in results.findings if finding.fails]:
-        _lines(console, [f"Reproduce: opgauge repro {folder} {failing[0].id}"])
-    _lines(console, [f"Report: {(out / 'report.html').resolve()}"])
+        _say(console, f"Reproduce: opgauge repro {folder} {failing[0].id}")
+    _say(console, f"Report: {(out / 'report.html').resolve()}")
 
 
 def show_comparison(comparison: Comparison) -> None:
@@ -113,42 +116,14 @@ def show_comparison(comparison: Comparison) -> None:
     _table(console, views.Grid(["", "old", "new"], [list(row) for row in comparison.versions]))
     if (accuracy := comparison.accuracy) is not None:
         _findings(console, accuracy, most_known=0)
-        gained = comparison.gained.groupby(["op", "backend"]).size()
-        _lines(
-            console,
-            (
-                f"more accurate: {op} on {b}, {wording.count(n, 'row')}"
-                for (op, b), n in gained.items()
-            ),
-            "green",
-        )
+        gained = comparison.gained.groupby(["op", "backend"]).size().items()
+        gains = [f"more accurate: {op} on {b}, {wording.count(n, 'row')}" for (op, b), n in gained]
+        _lines(console, gains, "green")
         worse = sum(finding.fails for finding in accuracy.findings)
-        better = len(accuracy.meta["fixed"]) + len(gained)
-        _lines(
-            console,
-            [f"Accuracy: {worse} worse, {better} better, in {len(accuracy.frame):,} results."],
-            "bold",
-        )
-    if len(speed := comparison.speed):
-        changed = speed[speed["change"] != ""].sort_values("ratio", ascending=False)
-        rows = [
-            [
-                r["op"],
-                r["backend"],
-                r["dtype"],
-                r["shape"],
-                r["pass"],
-                *map(views.duration, (r["seconds_old"], r["seconds"])),
-                f"{r['change']} {r['ratio']:.2f}×",
-            ]
-            for r in changed.to_dict("records")
-        ]
-        _table(
-            console, views.Grid(["op", "backend", "dtype", "shape", "pass", "old", "new", ""], rows)
-        )
+        better, total = len(accuracy.meta["fixed"]) + len(gains), len(accuracy.frame)
+        _say(console, f"Accuracy: {worse} worse, {better} better, in {total:,} results.", "bold")
+    if total := len(comparison.speed):
+        changes = views.speed_changes(comparison.speed)
+        _table(console, changes)
         advice = "Stored timings only advise; `bench --against` decides."
-        _lines(
-            console,
-            [f"Speed: {len(changed)} of {wording.count(len(speed), 'timing')} changed. {advice}"],
-            "bold",
-        )
+        _say(console, f"Speed: {len(changes.rows)} of {total:,} timings changed. {advice}", "bold")

@@ -1,6 +1,5 @@
 """Records a run as accepted."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,6 +19,8 @@ CLEARLY_ACCURATE = 0.5
 CLEARLY_INACCURATE = 1.5
 """Bounds on the `inaccuracy` column. Rounding on another CPU does not carry a row across both."""
 _NEAR_THE_EDGE = 0.5
+_FAR_PAST_THE_EDGE = 100
+"""Nearer than this, the count of elements that fail depends on rounding."""
 _HEADING = "An opgauge baseline: the findings that are accepted, and what a run must cover."
 
 
@@ -64,7 +65,7 @@ def _findings(frame: pd.DataFrame) -> list[Entry]:
                 verdict=row["verdict"] if row["verdict"] in FAULTS else "loose",
                 budget_used=row["budget_used"],
                 kind=ledger.kind_of(row),
-                failed=row["failed"] if math.isinf(row["budget_used"]) else 0,
+                failed=row["failed"] if row["budget_used"] > _FAR_PAST_THE_EDGE else 0,
             )
             for row in rows.to_dict("records")
         ]

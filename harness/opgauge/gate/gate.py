@@ -1,8 +1,8 @@
 """Marks the rows that are known, and those that fail the run."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from opgauge.errors import UsageError
 from opgauge.gate import ledger
 from opgauge.gate.baseline import CLEARLY_INACCURATE, comparable
+from opgauge.gate.coverage import lost_coverage
 from opgauge.gate.known import shipped_findings
 from opgauge.gate.ledger import Entry, Faulty, Key, Ledger
 from opgauge.results.results import Meta
@@ -19,6 +20,7 @@ from opgauge.results.wording import count
 from opgauge.runner.selection import Selection
 
 MAX_BASELINE_ROWS = 5_000_000
+_UNMARKED = {"known": False, "fails": False, "change": "", "reason": "", "report": ""}
 
 
 class Gate:
@@ -30,13 +32,7 @@ class Gate:
         baseline: Ledger | str | os.PathLike[str] | None = None,
     ) -> None:
         self.selection, self.strict = selection, strict
-        self.name = (
-            ""
-            if baseline is None
-            else "the old run"
-            if isinstance(baseline, Ledger)
-            else str(baseline)
-        )
+        self.name = "the old run" if isinstance(baseline, Ledger) else str(baseline or "")
         self._held: dict[Key, str] = {}
         self._accepted: dict[Key, tuple[Entry, Faulty]] = {}
         if baseline is None:
@@ -66,30 +62,24 @@ class Gate:
 
     def apply(self, frame: pd.DataFrame, meta: Meta) -> Meta:
         """Fills in the gate's columns, and returns what it adds to the run's facts."""
-        own_ops = not meta.get("function")
+        own_ops, is_whole = not meta.get("function"), meta["complete"] and not meta["shard"]
         plain = comparable(frame)
         suspects = frame["verdict"].isin([*FAULTS, "loose"] if self.minds_loose else FAULTS)
         marks = [self._mark(row, own_ops) for row in plain[suspects].to_dict("records")]
-        for column, blank in (
-            ("known", False),
-            ("fails", False),
-            ("change", ""),
-            ("reason", ""),
-            ("report", ""),
-        ):
+        for column, blank in _UNMARKED.items():
             frame[column] = pd.Series(blank, frame.index, frame[column].dtype)
             if marks:
                 frame.loc[suspects, column] = [mark.get(column, blank) for mark in marks]
         facts: Meta = {"strict": self.strict, "baseline": self.name, "fixed": [], "problems": []}
         if self.name:
-            verdicts = dict(
-                zip(plain[KEY].itertuples(index=False, name=None), plain["verdict"], strict=True)
-            )
+            keys = plain[KEY].itertuples(index=False, name=None)
+            verdicts = dict(zip(keys, plain["verdict"], strict=True))
             facts["fixed"] = self._fixed(verdicts)
-            if meta["complete"] and not meta["shard"]:
-                facts["problems"] = self._lost(verdicts)
+            if is_whole:
+                judged = {key for key, verdict in verdicts.items() if verdict != "unsupported"}
+                facts["problems"] = lost_coverage(filter(self._is_due, self._held), judged)
         idle = ["unsupported"] if own_ops else ["unsupported", "undefined"]
-        if meta["complete"] and not meta["shard"] and frame["verdict"].isin(idle).all():
+        if is_whole and frame["verdict"].isin(idle).all():
             facts["problems"].append(f"nothing was judged: {frame['cause'].iloc[0]}")
         return facts
 
@@ -127,36 +117,3 @@ class Gate:
         return [
             f"{op} on {b}, {count(n, 'row')}: {why}" for (op, b, why), n in sorted(fixed.items())
         ]
-
-    def _lost(self, verdicts: Mapping[Key, str]) -> list[str]:
-        """Names what is missing in the widest terms that are true: a backend before its cases."""
-        kept = [key for key, verdict in verdicts.items() if verdict != "unsupported"]
-        lost = [
-            k
-            for k in self._held
-            if verdicts.get(k, "unsupported") == "unsupported" and self._is_due(k)
-        ]
-        lines = []
-        for columns in (
-            ["backend"],
-            ["op"],
-            ["dtype"],
-            ["op", "case"],
-            ["op", "backend", "dtype", "quantity"],
-            KEY,
-        ):
-            present = set(_grouped(kept, columns))
-            groups = _grouped(lost, columns)
-            lost = [key for names, keys in groups.items() if names in present for key in keys]
-            for names in sorted(set(groups) - present):
-                what = ", ".join(f"{c} {name}" for c, name in zip(columns, names, strict=True))
-                lines.append(f"lost coverage: {what} ({count(len(groups[names]), 'row')})")
-        return lines
-
-
-def _grouped(keys: Iterable[Key], columns: list[str]) -> dict[tuple[str, ...], list[Key]]:
-    positions = [KEY.index(column) for column in columns]
-    groups = defaultdict(list)
-    for key in keys:
-        groups[tuple(key[position] for position in positions)].append(key)
-    return groups

@@ -52,7 +52,7 @@ class Faulty(Rows):
     verdict: Literal["wrong", "error", "loose"] = "wrong"
     budget_used: Annotated[float, Field(ge=0)]
     failed: Annotated[int, Field(ge=0)] = 0
-    """How many elements were past the budget."""
+    """How many elements were past the budget. With a finite error, 0 sets no limit."""
     kind: str = ""
     """Of a fault that has no worst element, such as `wrong shape`. Empty, it covers any error."""
 
@@ -60,13 +60,11 @@ class Faulty(Rows):
         """Whether a row that it names is of the same kind, and has not grown."""
         if self.verdict == "loose":  # it was near the edge of the budget
             return row["verdict"] != "error" and row["budget_used"] <= GROWTH * self.budget_used
-        return (
-            row["verdict"] == self.verdict
-            and (kind_of(row) == self.kind or (self.verdict == "error" and not self.kind))
-            and row["budget_used"] <= GROWTH * self.budget_used
-            # A NaN cannot grow, but it can spread.
-            and (self.budget_used < math.inf or row["failed"] <= GROWTH * (self.failed + 1))
-        )
+        is_alike = kind_of(row) == self.kind or (self.verdict == "error" and not self.kind)
+        is_counted = self.failed or self.budget_used == math.inf
+        has_spread = is_counted and row["failed"] > GROWTH * (self.failed + 1)
+        has_grown = has_spread or not row["budget_used"] <= GROWTH * self.budget_used
+        return row["verdict"] == self.verdict and is_alike and not has_grown
 
 
 class Entry(Strict):

@@ -101,6 +101,21 @@ def comparisons(results: Results) -> Grid:
     return Grid([*key, "ratio of times", "pairs", "outcome"], rows)
 
 
+def speed_changes(speed: pd.DataFrame) -> Grid:
+    """Of `Comparison.speed`."""
+    key = ["op", "backend", "dtype", "shape", "pass"]
+    changed = speed[speed["change"] != ""].sort_values("ratio", ascending=False)
+    rows = [
+        [
+            *(row[column] for column in key),
+            *map(duration, (row["seconds_old"], row["seconds"])),
+            f"{row['change']} {row['ratio']:.2f}×",
+        ]
+        for row in changed.to_dict("records")
+    ]
+    return Grid([*key, "old", "new", ""], rows)
+
+
 def sweeps(results: Results) -> Grid:
     key = ["op", "backend", "dtype", "quantity"]
     rows = [

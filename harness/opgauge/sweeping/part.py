@@ -13,7 +13,7 @@ from opgauge.runner.subjects import Subject
 from opgauge.sweeping import columns as c
 from opgauge.sweeping import drive, plan
 from opgauge.verdicts.judge import Judgement, judge, measured, outputs
-from opgauge.workers.call import Outcome
+from opgauge.workers.call import Call, Outcome
 
 PART = 2**26
 MOST_RANGES = 16
@@ -100,47 +100,33 @@ class Sweeper:
     def _row(self, facts: dict[str, Any]) -> dict[str, Any]:
         return {**self.part.key, "first_bits": self.part.first_bits, "facts": json.dumps(facts)}
 
-    def _scan(self, call: Any) -> None:
+    def _scan(self, call: Call) -> None:
         part, ask = self.part, self.subject.worker.ask
         spans = plan.spans(part.op, part.quantity)
-        spans = spans[
-            (spans[:, c.START] >= part.first_bits)
-            & (spans[:, c.START] < part.first_bits + self.count)
-        ]
-        statistics = self.statistics = ask(
-            drive.scan, call, part.first_bits, self.count, spans
-        ).copy()
+        offsets = spans[:, c.START] - part.first_bits
+        spans = spans[(offsets >= 0) & (offsets < self.count)]
+        statistics = ask(drive.scan, call, part.first_bits, self.count, spans).copy()
         lengths = (spans[:, c.LENGTH] // c.BLOCK).astype(int)
-        modes, ulps, self.directions = (
-            np.repeat(spans[:, k], lengths) for k in (c.MODE, c.ULP, c.DIRECTION)
-        )
+        modes, ulps, directions = np.repeat(spans[:, [c.MODE, c.ULP, c.DIRECTION]], lengths, 0).T
+        self.statistics, self.directions = statistics, directions
 
         def look_at(blocks: Array) -> None:
             for start in range(0, blocks.size, _MOST_BLOCKS_AT_ONCE):
                 some = blocks[start : start + _MOST_BLOCKS_AT_ONCE]
-                self._judge(
-                    some, ask(drive.blocks, call, (part.first_bits + some * c.BLOCK).tolist())
-                )
+                first_bits = (part.first_bits + some * c.BLOCK).tolist()
+                self._judge(some, ask(drive.blocks, call, first_bits))
 
         unsure = modes == c.POINTWISE
         if part.first_bits % 2**31 == 0:  # a subnormal input may have been flushed, which is loose
             unsure[: c.BINADE // c.BLOCK] |= statistics[: c.BINADE // c.BLOCK, c.FAILED] > 0
         look_at(np.flatnonzero(unsure))
-        used = statistics[:, c.USED].copy()
-        is_normal = ulps > self.format.smallest_subnormal
-        scores = (
-            statistics[:, c.ULPS],
-            statistics[:, c.USED],
-            np.where(is_normal, statistics[:, c.ULPS], 0),
-        )
-        worst = {int(np.where(unsure, -1, score).argmax()) for score in scores}
-        worst |= set(np.flatnonzero(statistics[:, c.FAILED])[:1].tolist())
-        scanned = statistics[:, c.FAILED].copy()
-        look_at(np.array(sorted(worst)))
+        errors, used, failed = statistics[:, [c.ULPS, c.USED, c.FAILED]].T
+        normal_errors = np.where(ulps > self.format.smallest_subnormal, errors, 0)
+        scores = (errors, used, normal_errors, failed > 0)
+        look_at(np.unique([np.where(unsure, -1, score).argmax() for score in scores]))
         # A fault that shows in one call and not in the next is still a fault.
-        statistics[:, c.FAILED] = np.where(
-            statistics[:, c.FAILED] > 0, statistics[:, c.FAILED], scanned * (used > 1.01)
-        )
+        vanished = (statistics[:, c.FAILED] == 0) & (used > 1.01)
+        statistics[vanished, c.FAILED] = failed[vanished]
 
     def _judge(self, blocks: Array, got: Array) -> None:
         """Judges whole blocks point by point."""
@@ -151,11 +137,8 @@ class Sweeper:
         truth, errors, used, _ = measured(trial, part.quantity, 0, values)
         ulps = errors / self.format.ulp(truth.value)
         is_normal = np.abs(truth.value) >= self.format.smallest_normal
-        for measure, scores in (
-            ("ulps", ulps),
-            ("used", used),
-            ("normal", np.where(is_normal, ulps, 0)),
-        ):
+        measures = {"ulps": ulps, "used": used, "normal": np.where(is_normal, ulps, 0)}
+        for measure, scores in measures.items():
             i = int(scores.argmax())
             if scores[i] > self.worst.get(measure, {}).get("score", -1):
                 where = {
@@ -168,10 +151,8 @@ class Sweeper:
                     outcome = Outcome([got], [{"input": got}])
                     self.worst[measure]["cause"] = judge(trial, outcome, part.quantity).cause
 
-        direction, rows = (
-            plan.directions(trial, part.quantity).reshape(bits.shape),
-            values.reshape(bits.shape),
-        )
+        rows = values.reshape(bits.shape)
+        direction = plan.directions(trial, part.quantity).reshape(bits.shape)
         breaks = (np.diff(rows) * direction[:, 1:] < 0) & (direction[:, 1:] == direction[:, :-1])
         fails = ~(used <= 1).reshape(bits.shape)
         columns = {
@@ -194,24 +175,19 @@ class Sweeper:
         part, statistics, directions = self.part, self.statistics, self.directions
         starts = part.first_bits + np.arange(len(statistics)) * self.block
         failing, broken = statistics[:, c.FAILED] > 0, statistics[:, c.BREAKS] > 0
-        ranges = starts[failing, None] + statistics[failing][
-            :, [c.FIRST_FAILED, c.LAST_FAILED]
-        ].astype(int)
+        ends = statistics[:, [c.FIRST_FAILED, c.LAST_FAILED]].astype(int)
+        ranges = (starts[:, None] + ends)[failing]
         steps = (statistics[1:, c.FIRST_GOT] - statistics[:-1, c.LAST_GOT]) * directions[1:]
         between = starts[1:][(steps < 0) & (directions[1:] == directions[:-1])]
         within = starts[broken] + statistics[broken, c.FIRST_BREAK].astype(int)
-        totals = (
-            statistics[:, [c.FAILED, c.LOOSE, c.BREAKS]]
-            .sum(0, dtype=np.float64)
-            .astype(int)
-            .tolist()
-        )
+        counts = statistics[:, [c.FAILED, c.LOOSE, c.BREAKS]].astype(int)
+        failed, loose, breaks = counts.sum(0).tolist()
         facts = {
             "first_bits": part.first_bits,
             "inputs": self.count,
-            "failed": totals[0],
-            "loose": totals[1],
-            "breaks": totals[2] + between.size,
+            "failed": failed,
+            "loose": loose,
+            "breaks": breaks + between.size,
             "first_break": min([*within[:1].tolist(), *between[:1].tolist()], default=None),
             "ranges": fewest_ranges(ranges.tolist()),
             "ends": [

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
 import psutil
 
 from opgauge.checking.options import CheckOptions, Signature
@@ -17,7 +16,7 @@ from opgauge.specs.case import Case
 from opgauge.specs.loader import shipped_cases
 from opgauge.timing import stopwatch
 from opgauge.timing.stopwatch import Prepared
-from opgauge.verdicts.judge import judge
+from opgauge.verdicts.judge import Judgement, judge
 from opgauge.verdicts.trial import Trial
 
 PASSES = ("forward", "forward+backward")
@@ -118,26 +117,15 @@ class Benchmark:
         for subject, outcomes in zip(subjects, futures, strict=True):
             judged = [
                 (
-                    VERDICTS.index(j.verdict),
-                    -np.nan_to_num(j.budget_used),
-                    quantity != "value",
-                    f"{trial.case.name}: {j.cause}",
+                    quantity,
+                    trial,
+                    judge(trial, outcome.result(), quantity, subject.conventions(trial)),
                 )
                 for trial, outcome in zip(trials, outcomes, strict=True)
                 for quantity in trial.quantities
-                for j in [judge(trial, outcome.result(), quantity, subject.conventions(trial))]
             ]
-            worst = {PASSES[0]: min(j for j in judged if not j[2]), PASSES[1]: min(judged)}
-            found.append(
-                {
-                    which: {
-                        "verdict": VERDICTS[rank],
-                        "budget_used": -float(used),
-                        "cause": cause * (VERDICTS[rank] in FAULTS),
-                    }
-                    for which, (rank, used, _, cause) in worst.items()
-                }
-            )
+            values = [each for each in judged if each[0] == "value"]
+            found.append({PASSES[0]: _worst(values), PASSES[1]: _worst(judged)})
         return found
 
     def _hard_trials(self) -> list[Trial]:
@@ -146,8 +134,18 @@ class Benchmark:
         params = {name: value for name, value in case.params.items() if name in self._stated}
         soft = bool(op.labels and not is_labels(self.trial.tensors[op.labels]))
         weights = frozenset(self._stated - set(params))
+        shape = (2,) * (len(self.shape) - 2) + _HARD_SHAPE
         options = CheckOptions(
-            params, shapes=[_HARD_SHAPE], layouts=["contiguous"], probability_targets=soft
+            params, shapes=[shape], layouts=["contiguous"], probability_targets=soft
         )
-        cases = tailored(shipped_cases([op.name]), Signature(weights, weights), options)
+        shipped = shipped_cases([op.name])
+        cases = tailored(shipped, Signature(weights, weights), options) if shipped else []
         return [Trial(hard, self.dtype, self.trial.seed) for hard in cases]
+
+
+def _worst(judged: Sequence[tuple[str, Trial, Judgement]]) -> dict[str, Any]:
+    _, trial, worst = min(
+        judged, key=lambda each: (VERDICTS.index(each[2].verdict), -each[2].budget_used)
+    )
+    cause = f"{trial.case.name}: {worst.cause}" if worst.verdict in FAULTS else ""
+    return {"verdict": worst.verdict, "budget_used": worst.budget_used, "cause": cause}

@@ -1,6 +1,5 @@
 """Gathers what the page shows. Every list is capped, so that a large run makes a small file."""
 
-import itertools
 import math
 import re
 from collections.abc import Iterator
@@ -15,8 +14,8 @@ from plotly.offline import get_plotlyjs
 from opgauge import Results, __version__
 from opgauge.results import views, wording
 from opgauge.results.findings import Finding, number, row_text
-from opgauge.results.tables import FAULTS, KEY
-from opgauge_reports.html import figures
+from opgauge.results.tables import KEY
+from opgauge_reports.html import conventions, figures
 
 _MOST_FINDINGS, _MOST_ROWS_OF_FINDING, _MOST_ROWS_OF_OP = 300, 8, 60
 _MOST_EXAMPLES, _MOST_SHARED_FAULTS = 100, 40
@@ -58,7 +57,7 @@ def render(results: Results) -> str:
         sizes=frame.groupby("op").size().to_dict(),
         agreement=_agreement(results.disagreement),
         shared_faults=_shared_faults(results.disagreement, frame),
-        conventions=list(_conventions(results, frame)),
+        conventions=conventions.topics(results),
         examples=list(_examples(results, frame)),
         timings=_timings(results.timings),
         comparisons=views.comparisons(results),
@@ -102,9 +101,8 @@ def _worst_rows(rows: pd.DataFrame) -> list[Row]:
     rows = rows.assign(rank=rows["status"].map(views.STATUSES.index))
     order = {"by": ["rank", "budget_used"], "ascending": [True, False], "kind": "stable"}
     rows = rows.sort_values(**order)
-    turn = (
-        rows.groupby(["backend", "dtype", "quantity"]).cumcount().mask(rows["rank"] > 5, len(rows))
-    )
+    was_judged = rows["rank"] <= views.STATUSES.index("accurate")
+    turn = rows.groupby(["backend", "dtype", "quantity"]).cumcount().where(was_judged, len(rows))
     return rows.loc[turn.nsmallest(_MOST_ROWS_OF_OP).index].sort_values(**order).to_dict("records")
 
 
@@ -128,66 +126,11 @@ def _shared_faults(pairs: pd.DataFrame, frame: pd.DataFrame) -> list[Row]:
         names = [name for name in rows["backend"] if name in sharing[k]]
         example = rows[rows["backend"] == names[0]].iloc[0].to_dict()
         found.append({**example, "backends": names, "all": len(names) == len(rows)})
-    found.sort(key=lambda row: (-row["all"], -len(row["backends"])))
-    distinct = {(row["op"], row["quantity"], *row["backends"]): row for row in reversed(found)}
-    return sorted(distinct.values(), key=lambda row: (-row["all"], -len(row["backends"])))[
-        :_MOST_SHARED_FAULTS
-    ]
-
-
-def _conventions(results: Results, frame: pd.DataFrame) -> Iterator[tuple[str, list[Row]]]:
-    """Topics, each with rows of what every backend was seen to do."""
-
-    def rows(cells: Any) -> list[Row]:
-        by_topic: dict[tuple[str, str], dict[str, str]] = {}
-        for op, detail, backend, text in cells:
-            by_topic.setdefault((op, detail), {}).setdefault(backend, text)
-        return [{"op": op, "detail": detail, "cells": c} for (op, detail), c in by_topic.items()]
-
-    meta = results.meta
-    defaults = rows((d["op"], "", d["backend"], d["behaviour"]) for d in meta.get("defaults", ()))
-    yield (
-        "The usual call, with no parameters",
-        [row for row in defaults if len(set(row["cells"].values())) > 1],
-    )
-    followed = frame[frame["convention"] != ""].drop_duplicates(["op", "backend", "convention"])
-    described = meta.get("conventions", {})
-    yield (
-        "Judged by a declared convention",
-        rows(
-            (r.op, "", r.backend, described.get(f"{r.op} {r.convention}", r.convention))
-            for r in followed.itertuples()
-        ),
-    )
-    # Without a mean or a weight in the way, and in a dtype that shows the slope's digits.
-    kinks = frame[frame["kink"].notna() & frame["arguments"].isin(["", "reduction=none"])]
-    kinks = kinks[
-        ~kinks["verdict"].isin(FAULTS) & (kinks["op"] != "prelu") & (kinks["convention"] == "")
-    ]
-    kinks = kinks.sort_values("dtype", key=lambda dtypes: dtypes != "float32", kind="stable")
-    yield (
-        "Gradient at the kink",
-        rows(
-            (r.op, "", r.backend, f"{r.kink:g}" + " (composed)" * r.composed)
-            for r in kinks.itertuples()
-        ),
-    )
-    undefined = frame[frame["verdict"] == "undefined"].drop_duplicates(["op", "case", "backend"])
-    yield (
-        "Inputs with no answer",
-        rows(
-            (
-                r.op,
-                r.case,
-                r.backend,
-                re.sub(
-                    r"^.*?: (?=raises|returns|silently|crashes|hangs)|(?<=Error):.*", "", r.cause
-                )
-                + " (composed)" * r.composed,
-            )
-            for r in itertools.islice(undefined.itertuples(), 1000)
-        ),
-    )
+    found.sort(key=lambda row: (row["all"], len(row["backends"])), reverse=True)
+    distinct: dict[tuple[str, ...], Row] = {}
+    for row in found:
+        distinct.setdefault((row["op"], row["quantity"], *row["backends"]), row)
+    return list(distinct.values())[:_MOST_SHARED_FAULTS]
 
 
 def _examples(results: Results, frame: pd.DataFrame) -> Iterator[Row]:
