@@ -6,7 +6,7 @@ import pytest
 
 import opgauge
 from conftest import RUN
-from opgauge.gate import ledger
+from opgauge.gate import baseline, ledger
 
 GATED = (*RUN, "--baseline", "opgauge-baseline.yaml")
 
@@ -52,6 +52,22 @@ def test_an_accepted_fault_without_numbers_covers_only_its_kind(cli, bendable, w
     cli("baseline")
     cli(*GATED, env=overwriting)
     cli(*GATED, env=bendable(worse), status=1)
+
+
+def test_rounding_each_16_bit_step_loses_no_accuracy(tmp_path):
+    """TensorFlow's bfloat16 softmax does one or the other, depending on the CPU."""
+    import torch
+
+    def stepwise(x):
+        exps = (x - x.amax(-1, keepdim=True)).exp()
+        return exps / exps.sum(-1, keepdim=True)
+
+    options = {"dtypes": "bfloat16", "cases": "rows", "gradients": False}
+    once = opgauge.check(lambda x: torch.softmax(x, -1), "softmax", **options)
+    baseline.write(baseline.accept(once), tmp_path / "file")
+    results = opgauge.check(stepwise, "softmax", baseline=tmp_path / "file", **options)
+    results.assert_ok()
+    assert results.frame["inaccuracy"].max() > baseline.CLEARLY_INACCURATE
 
 
 def test_a_finding_that_spreads_has_grown(cli, bendable):

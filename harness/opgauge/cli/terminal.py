@@ -84,7 +84,7 @@ def _findings(console: Console, results: Results, most_known: int) -> None:
         _say(console, f"{heading} {finding.id}", "bold red" if finding.fails else "yellow")
         _lines(console, [*details, ""])
     if shown and (rest := len(failing or known) - len(shown)):
-        _say(console, f"The report has {wording.count(rest, 'more finding')}.", "")
+        _say(console, f"The report has {wording.count(rest, 'more finding')}.\n")
     _lines(console, (f"fixed: {line}" for line in results.meta.get("fixed", ())), "green")
     _lines(console, results.problems, "bold red")
 

@@ -1,12 +1,13 @@
 """Records a run as accepted."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from opgauge.dtypes import FORMATS
 from opgauge.errors import BackendError, UsageError
 from opgauge.gate import ledger
 from opgauge.gate.ledger import Coverage, Entry, Faulty, Ledger
@@ -22,6 +23,12 @@ _NEAR_THE_EDGE = 0.5
 _FAR_PAST_THE_EDGE = 100
 """Nearer than this, the count of elements that fail depends on rounding."""
 _HEADING = "An opgauge baseline: the findings that are accepted, and what a run must cover."
+
+
+def is_clearly_loose(row: Mapping[str, Any]) -> bool:
+    """In 16 bits a library may round every step on one CPU and only the last on another."""
+    is_explained = FORMATS[row["dtype"]].is_half and row["budget_used"] <= _NEAR_THE_EDGE
+    return row["inaccuracy"] > CLEARLY_INACCURATE and not is_explained
 
 
 def comparable(frame: pd.DataFrame) -> pd.DataFrame:

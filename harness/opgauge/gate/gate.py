@@ -10,7 +10,7 @@ import pandas as pd
 
 from opgauge.errors import UsageError
 from opgauge.gate import ledger
-from opgauge.gate.baseline import CLEARLY_INACCURATE, comparable
+from opgauge.gate.baseline import comparable, is_clearly_loose
 from opgauge.gate.coverage import lost_coverage
 from opgauge.gate.known import shipped_findings
 from opgauge.gate.ledger import Entry, Faulty, Key, Ledger
@@ -87,7 +87,7 @@ class Gate:
         key: Key = tuple(row[column] for column in KEY)
         if row["verdict"] == "loose":
             held = self._held.get(key)
-            if held == "accurate" and row["inaccuracy"] > CLEARLY_INACCURATE:
+            if held == "accurate" and is_clearly_loose(row):
                 return {"fails": True, "change": "accuracy lost"}
             return {"fails": self.strict and held != "loose" and key not in self._accepted}
         if key in self._accepted:

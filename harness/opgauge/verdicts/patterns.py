@@ -92,20 +92,22 @@ def _past_a_size(failing: pd.DataFrame, passing: pd.DataFrame) -> str | None:
 
 
 def _accumulation(failing: pd.DataFrame, passing: pd.DataFrame) -> str | None:
-    """Sums of like addends get worse as they lengthen, while a sum that has one addend holds."""
-    rows = pd.concat([failing, passing])
-    rows = rows[rows["dtype"].isin(failing["dtype"])]
-    errors = ((rows["got"] - rows["expected"]) / rows["expected"]).abs().fillna(math.inf)
-    rows = rows.assign(error=errors.where(rows["verdict"] == "wrong", 0))
-    is_long = rows["axis"] >= _LONG
-    tails = rows[is_long & rows["family"].isin(_ONE_ADDEND) & (rows["quantity"] == "value")]
-    alike = rows[rows["family"].isin(_LIKE_ADDENDS)]
-    long, short = (alike[is_long[alike.index] == each]["error"].max() for each in (True, False))
-    grows = long > 2**-7 and long > 4 * short
-    is_all_of_it = (failing["verdict"] == "wrong").all() and failing["element"].min() >= 0
-    if grows and is_all_of_it and tails["error"].max() < 2**-7:
+    if (failing["verdict"] != "wrong").any() or failing["element"].min() < 0:
+        return None
+    by_dtype = failing.groupby("dtype")
+    if all(_sums_stall(pd.concat([rows, passing[passing["dtype"] == d]])) for d, rows in by_dtype):
         return "16-bit accumulation: the error grows with the length of a sum"
     return None
+
+
+def _sums_stall(rows: pd.DataFrame) -> bool:
+    """Sums of like addends get worse as they lengthen, while a sum that has one addend holds."""
+    errors = ((rows["got"] - rows["expected"]) / rows["expected"]).abs().fillna(math.inf)
+    errors = errors.where(rows["verdict"] == "wrong", 0)
+    is_long, is_alike = rows["axis"] >= _LONG, rows["family"].isin(_LIKE_ADDENDS)
+    is_single = rows["family"].isin(_ONE_ADDEND) & (rows["quantity"] == "value")
+    long, short = errors[is_alike & is_long].max(), errors[is_alike & ~is_long].max()
+    return bool(long > 2**-7 and long > 4 * short and errors[is_single & is_long].max() < 2**-7)
 
 
 def _high_rank(failing: pd.DataFrame, passing: pd.DataFrame) -> str | None:
