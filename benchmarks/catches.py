@@ -26,12 +26,12 @@ def random_tensors(kernel, format, rng):
     x, other = rng.normal(size=(2, ROWS, COLUMNS))
     if kernel.op == "binary_cross_entropy":
         x = 1 / (1 + np.exp(-x))
-    if kernel.op == "nll_loss":
+    if kernel.op in ("nll_loss", "kl_div"):
         x = x - np.log(np.exp(x).sum(1, keepdims=True))
     tensors = {"input": x}
     if kernel.op.startswith("binary"):
         tensors["target"] = (other > 0) * 1.0
-    elif kernel.options.get("probability_targets"):
+    elif kernel.options.get("probability_targets") or kernel.op == "kl_div":
         tensors["target"] = np.exp(other) / np.exp(other).sum(1, keepdims=True)
     elif kernel.op in ("nll_loss", "cross_entropy"):
         tensors["target"] = rng.integers(COLUMNS, size=ROWS)
