@@ -92,6 +92,15 @@ def test_the_worst_element_and_the_slope_at_a_kink_are_recorded():
     assert judged("relu", "float32", [[1.0, 0.0]], [1, 0.5], "grad:input").kink == 0.5
 
 
+@pytest.mark.parametrize("op", [name for name, op in plugins.ops().items() if op.elementwise])
+def test_a_zero_upstream_at_nan_or_infinity_is_not_judged(op):
+    tensors, upstream = {"input": np.float32([nan, inf, -inf])}, np.zeros(3, np.float32)
+    case = Case(plugins.find_op(op), "case", CaseSpec(name="case"))
+    trial = Trial(case, "float32", 0, tensors=tensors, upstreams=(upstream,))
+    outcome = Outcome(gradients=[{"input": np.full(3, nan, np.float32)}])
+    assert judge(trial, outcome, "grad:input").verdict == "accurate"
+
+
 def test_long_sums_of_like_addends_are_allowed_their_bias():
     varied, count = np.random.default_rng(0).uniform(1, 2, 10_000), 10_000
     assert drift(varied) == np.sqrt(count) * EPS

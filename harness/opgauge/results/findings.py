@@ -63,7 +63,8 @@ class Finding:
 
         def length(row: dict[str, Any]) -> tuple[bool, bool, int]:
             repeats = row["family"] in ("", "constant", "flat")
-            return row["size"] > 5000 and not repeats, row["quantity"] != "value", row["size"]
+            is_long = row["size"] > (64 if math.isnan(row["input"]) else 5000)  # or it has no focus
+            return is_long and not repeats, row["quantity"] != "value", row["size"]
 
         return min(sized, key=length)
 

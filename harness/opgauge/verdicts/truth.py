@@ -95,6 +95,8 @@ def budgeted(exact: Exact, format: Format, *, gradient: bool = False) -> Truth:
         accurate = np.where(finite, accurate, format.smallest_normal)
         if gradient:
             judged = ~np.isnan(value) & (True if judged is None else judged)
+    if judged is not None:  # its scales may be NaN, which would fail any comparison
+        budget, accurate = (np.where(judged, bound, 1.0) for bound in (budget, accurate))
     return Truth(
         format,
         shape,

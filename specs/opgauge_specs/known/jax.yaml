@@ -17,7 +17,7 @@ findings:
   report: "google-deepmind/optax#1786"
   rows:
   - {op: kl_div, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float32, quantity: value, case: kl-zero-target-masked, budget_used: .inf, failed: 1}
-  - {op: kl_div, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [log-target/sparse, values/masked], budget_used: .inf, failed: 1260}
+  - {op: kl_div, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [log-target/sparse, values/masked], budget_used: .inf, failed: 1266}
 - reason: "The sum of a row's exponentials is held in float16, and overflows past 65,504 classes."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   report: "google-research/last#43"
@@ -42,7 +42,7 @@ findings:
 - reason: "XLA's float64 log1p is off by about 100 ulps near -0.414."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   rows:
-  - {op: binary_cross_entropy, backend: [jax, jax:eager], dtype: float64, quantity: value, case: [layouts, long-elements, shapes, values/certain, values/near-one, values/soft, values/uniform, weights], budget_used: 2.7}
+  - {op: binary_cross_entropy, backend: [jax, jax:eager], dtype: float64, quantity: value, case: [layouts, long-elements, shapes, values, weights], budget_used: 2.7}
 - reason: "XLA computes 1/(1 + exp(-x)) in float16, where exp overflows, so the tail below -11.09 is 0."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   rows:
@@ -72,19 +72,22 @@ findings:
   rows:
   - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: [every-value, shapes/special, values/magnitudes, values/special], budget_used: .inf, failed: 55}
   - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: tanh-form/magnitudes, budget_used: .inf, failed: 616}
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: tanh-form/special, budget_used: .inf, failed: 382}
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32, float64], quantity: grad:input, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 55}
+  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32], quantity: grad:input, case: tanh-form/special, budget_used: .inf, failed: 382}
+  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 55}
   - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 4}
+  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: [every-value, values/special], budget_used: .inf, failed: 36}
+  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: [shapes/special, tanh-form/special], budget_used: .inf, failed: 382}
   - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 1}
-  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 410}
-  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 13}
+  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 422}
+  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 14}
   - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: every-value, budget_used: .inf, failed: 52}
   - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32, float64], quantity: grad:input, case: [shapes/special, values/special], budget_used: .inf, failed: 206}
   - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32, float64], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 3}
-  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: every-value, budget_used: .inf, failed: 7}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: every-value, budget_used: .inf, failed: 722}
+  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: every-value, budget_used: .inf, failed: 8}
+  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: every-value, budget_used: .inf, failed: 732}
   - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: [shapes/special, values/special], budget_used: .inf, failed: 220}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 26}
+  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 28}
   - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: every-value, budget_used: .inf, failed: 58}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 4}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: [every-value, values/magnitudes], budget_used: .inf, failed: 6}
+  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 6}
+  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: every-value, budget_used: .inf, failed: 8}
+  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 1}

@@ -18,7 +18,7 @@ findings:
   - {op: cross_entropy, backend: keras, dtype: float16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 63}
   - {op: cross_entropy, backend: keras, dtype: bfloat16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 7.9}
   - {op: cross_entropy, backend: keras, dtype: float32, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 1.1e+04}
-  - {op: cross_entropy, backend: keras, dtype: float64, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 5.7e+12}
+  - {op: cross_entropy, backend: keras, dtype: float64, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 5.9e+12}
 - reason: "Keras casts class labels to the loss's dtype. In 16 bits a large label becomes another class, or none."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
   rows:
@@ -37,16 +37,16 @@ findings:
   - {op: cross_entropy, backend: keras, dtype: float16, quantity: grad:input, case: [batch/constant, batch/last-rows], budget_used: 58}
   - {op: cross_entropy, backend: keras, dtype: float16, quantity: value, case: [batch/constant, ce-fp16-mean-overflow], budget_used: .inf, failed: 1}
   - {op: cross_entropy, backend: keras, dtype: float16, quantity: value, case: batch/last-rows, budget_used: 36}
-  - {op: huber_loss, backend: keras, dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail], budget_used: 56}
+  - {op: huber_loss, backend: keras, dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail], budget_used: 61}
   - {op: huber_loss, backend: keras, dtype: float16, quantity: value, case: [long-random, long/constant, values/huge, values/magnitudes], budget_used: .inf, failed: 1}
   - {op: huber_loss, backend: keras, dtype: float16, quantity: value, case: long/tail, budget_used: 1.2e+02}
   - {op: kl_div, backend: keras, dtype: float16, quantity: grad:input, case: long-random, budget_used: .inf, failed: 124242}
-  - {op: kl_div, backend: keras, dtype: float16, quantity: grad:input, case: long/constant, budget_used: 39}
+  - {op: kl_div, backend: keras, dtype: float16, quantity: grad:input, case: long/constant, budget_used: 43}
   - {op: kl_div, backend: keras, dtype: float16, quantity: value, case: [long-random, long/constant, long/tail], budget_used: .inf, failed: 1}
   - {op: l1_loss, backend: keras, dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail], budget_used: 63}
   - {op: l1_loss, backend: keras, dtype: float16, quantity: value, case: [long-random, long/constant, values/huge, values/magnitudes], budget_used: .inf, failed: 1}
   - {op: l1_loss, backend: keras, dtype: float16, quantity: value, case: long/tail, budget_used: 1.3e+02}
-  - {op: mse_loss, backend: keras, dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail, mse-fp16-mean], budget_used: 98}
+  - {op: mse_loss, backend: keras, dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail, mse-fp16-mean], budget_used: 1e+02}
   - {op: mse_loss, backend: keras, dtype: float16, quantity: value, case: [long-random, long/constant, mse-fp16-mean, values/huge, values/magnitudes], budget_used: .inf, failed: 1}
   - {op: mse_loss, backend: keras, dtype: float16, quantity: value, case: long/tail, budget_used: 1.3e+02}
 - reason: "The sum of a row's exponentials is held in float16, and overflows past 65,504 classes."
@@ -65,7 +65,7 @@ findings:
   rows:
   - {op: mish, backend: keras, dtype: float16, quantity: grad:input, case: sweep, budget_used: 19}
   - {op: mish, backend: keras, dtype: float16, quantity: grad:input, case: [values/exp-limits, values/saturating], budget_used: 27}
-  - {op: softplus, backend: keras, dtype: float16, quantity: grad:input, case: [every-value, high-threshold, values/exp-limits, values/magnitudes, values/saturating], budget_used: 28}
+  - {op: softplus, backend: keras, dtype: float16, quantity: grad:input, case: [every-value, high-threshold, values/exp-limits, values/magnitudes, values/saturating], budget_used: 29}
   - {op: softplus, backend: keras, dtype: float16, quantity: grad:input, case: sweep, budget_used: 18}
 - reason: "TensorFlow rounds the slope to float32, also for float64 input."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
@@ -99,7 +99,7 @@ findings:
   - {op: mish, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
   - {op: mish, backend: keras, dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
   - {op: silu, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
-  - {op: silu, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 315}
+  - {op: silu, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
   - {op: silu, backend: keras, dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
 - reason: "For huge inputs a product in the gradient overflows and meets a 0, which gives NaN."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
@@ -110,29 +110,28 @@ findings:
   - {op: gelu, backend: keras, dtype: [bfloat16, float32], quantity: grad:input, case: tanh-form/magnitudes, budget_used: .inf, failed: 608}
   - {op: gelu, backend: keras, dtype: [bfloat16, float32], quantity: grad:input, case: tanh-form/special, budget_used: .inf, failed: 382}
   - {op: gelu, backend: keras, dtype: [bfloat16, float32], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 4}
-  - {op: gelu, backend: keras, dtype: float64, quantity: grad:input, case: [every-value, shapes/special, tanh-form/magnitudes, tanh-form/special], budget_used: .inf, failed: 771}
+  - {op: gelu, backend: keras, dtype: float64, quantity: grad:input, case: [every-value, shapes/special, tanh-form/magnitudes, tanh-form/special], budget_used: .inf, failed: 773}
   - {op: gelu, backend: keras, dtype: float64, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 30}
   - {op: gelu, backend: keras, dtype: float64, quantity: grad:input, case: values/special, budget_used: .inf, failed: 418}
-  - {op: mish, backend: keras, dtype: float16, quantity: grad:input, case: every-value, budget_used: .inf, failed: 732}
+  - {op: mish, backend: keras, dtype: float16, quantity: grad:input, case: every-value, budget_used: .inf, failed: 741}
   - {op: mish, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: [shapes/special, values/special], budget_used: .inf, failed: 206}
   - {op: mish, backend: keras, dtype: float16, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 23}
   - {op: mish, backend: keras, dtype: [bfloat16, float32], quantity: grad:input, case: every-value, budget_used: .inf, failed: 52}
   - {op: mish, backend: keras, dtype: [bfloat16, float32, float64], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 3}
-  - {op: mish, backend: keras, dtype: float64, quantity: grad:input, case: every-value, budget_used: .inf, failed: 7}
+  - {op: mish, backend: keras, dtype: float64, quantity: grad:input, case: every-value, budget_used: .inf, failed: 8}
 - reason: "In 16 bits the clip at 1 - 1e-7 is no clip, and in float16 that at 1e-7 is subnormal, so certain predictions give NaN."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
   rows:
   - {op: binary_cross_entropy, backend: keras, dtype: float16, quantity: grad:input, case: [values/certain, values/subnormal], budget_used: .inf, failed: 1839}
   - {op: binary_cross_entropy, backend: keras, dtype: [float16, bfloat16], quantity: value, case: values/certain, budget_used: .inf, failed: 639}
   - {op: binary_cross_entropy, backend: keras, dtype: float16, quantity: value, case: values/subnormal, budget_used: 2.7}
-  - {op: binary_cross_entropy, backend: keras, dtype: bfloat16, quantity: grad:input, case: values/certain, budget_used: .inf, failed: 639}
+  - {op: binary_cross_entropy, backend: keras, dtype: bfloat16, quantity: grad:input, case: values/certain, budget_used: .inf, failed: 647}
 - reason: "Keras forms p/q, and p/q² for the gradient, in float16, where they overflow."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
   rows:
-  - {op: kl_div, backend: keras, dtype: float16, quantity: grad:input, case: [batchmean, errors, log-target/normal, shapes, sum/magnitudes, values/magnitudes, values/masked], budget_used: .inf, failed: 508}
+  - {op: kl_div, backend: keras, dtype: float16, quantity: grad:input, case: [batchmean, errors, log-target/normal, shapes, sum/magnitudes, values/magnitudes, values/masked, values/wide], budget_used: .inf, failed: 508}
   - {op: kl_div, backend: keras, dtype: float16, quantity: grad:input, case: [layouts, log-target/peaked, log-target/sparse, sum/normal, values/normal, values/peaked, values/sparse], budget_used: .inf, failed: 884}
   - {op: kl_div, backend: keras, dtype: float16, quantity: grad:input, case: long-elements, budget_used: .inf, failed: 97818}
-  - {op: kl_div, backend: keras, dtype: float16, quantity: grad:input, case: values/wide, budget_used: .inf, failed: 57}
-  - {op: kl_div, backend: keras, dtype: float16, quantity: value, case: [errors, layouts, shapes, values/magnitudes, values/wide], budget_used: .inf, failed: 2371}
-  - {op: kl_div, backend: keras, dtype: float16, quantity: value, case: [log-target/normal, sum/magnitudes, sum/tail, values/peaked], budget_used: .inf, failed: 1}
+  - {op: kl_div, backend: keras, dtype: float16, quantity: value, case: [errors, layouts, shapes, values/magnitudes, values/wide], budget_used: .inf, failed: 2380}
+  - {op: kl_div, backend: keras, dtype: float16, quantity: value, case: [log-target/normal, log-target/peaked, sum/magnitudes, sum/tail, values/peaked], budget_used: .inf, failed: 1}
   - {op: kl_div, backend: keras, dtype: float16, quantity: value, case: long-elements, budget_used: .inf, failed: 59}

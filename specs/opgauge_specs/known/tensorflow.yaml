@@ -18,7 +18,7 @@ findings:
   - {op: cross_entropy, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 63}
   - {op: cross_entropy, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: bfloat16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 7.9}
   - {op: cross_entropy, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float32, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 1.1e+04}
-  - {op: cross_entropy, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 5.7e+12}
+  - {op: cross_entropy, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 5.9e+12}
 - reason: "A mean in float16 holds the sum and the count in float16, which overflow past 65,504."
   versions: {tensorflow: "2.22.1"}
   report: "tensorflow/tensorflow#56890"
@@ -29,7 +29,7 @@ findings:
   - {op: cross_entropy, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: [batch/constant, batch/last-rows], budget_used: 58}
   - {op: cross_entropy, backend: tensorflow, dtype: float16, quantity: value, case: [batch/constant, ce-fp16-mean-overflow], budget_used: .inf, failed: 1}
   - {op: cross_entropy, backend: tensorflow, dtype: float16, quantity: value, case: batch/last-rows, budget_used: 36}
-  - {op: mse_loss, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail, mse-fp16-mean], budget_used: 98}
+  - {op: mse_loss, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail, mse-fp16-mean], budget_used: 1e+02}
   - {op: mse_loss, backend: tensorflow, dtype: float16, quantity: value, case: [long-random, long/constant, mse-fp16-mean, values/huge, values/magnitudes], budget_used: .inf, failed: 1}
   - {op: mse_loss, backend: tensorflow, dtype: float16, quantity: value, case: long/tail, budget_used: 1.3e+02}
 - reason: "The sum of a row's exponentials is held in float16, and overflows past 65,504 classes."
@@ -52,12 +52,12 @@ findings:
 - reason: "The gradient of softplus divides by 1 + exp(-x) in float16, which overflows, so the tail below -11.09 is 0."
   versions: {tensorflow: "2.22.1"}
   rows:
-  - {op: softplus, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: [every-value, high-threshold, values/exp-limits, values/magnitudes, values/saturating], budget_used: 28}
+  - {op: softplus, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: [every-value, high-threshold, values/exp-limits, values/magnitudes, values/saturating], budget_used: 29}
   - {op: softplus, backend: tensorflow, dtype: float16, quantity: grad:input, case: sweep, budget_used: 18}
 - reason: "The logarithm of a subnormal is neither right nor that of 0: the last elements of a tensor get about -104."
   versions: {tensorflow: "2.22.1"}
   rows:
-  - {op: binary_cross_entropy, backend: tensorflow, dtype: [bfloat16, float32], quantity: value, case: values/subnormal, budget_used: .inf, failed: 5}
+  - {op: binary_cross_entropy, backend: tensorflow, dtype: [bfloat16, float32], quantity: value, case: values/subnormal, budget_used: .inf, failed: 6}
 - reason: "With pos_weight, the gradient at a logit of 0 is 0, although the loss is smooth there."
   versions: {tensorflow: "2.22.1"}
   rows:
@@ -106,6 +106,6 @@ findings:
   - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [bfloat16, float32], quantity: grad:input, case: tanh-form/magnitudes, budget_used: .inf, failed: 608}
   - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [bfloat16, float32], quantity: grad:input, case: tanh-form/special, budget_used: .inf, failed: 382}
   - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [bfloat16, float32], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 4}
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: [every-value, shapes/special, tanh-form/magnitudes, tanh-form/special], budget_used: .inf, failed: 771}
+  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: [every-value, shapes/special, tanh-form/magnitudes, tanh-form/special], budget_used: .inf, failed: 773}
   - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 30}
   - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: values/special, budget_used: .inf, failed: 418}

@@ -17,7 +17,7 @@ findings:
   report: "google-deepmind/optax#1786"
   rows:
   - {op: kl_div, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: float32, quantity: value, case: kl-zero-target-masked, budget_used: .inf, failed: 1}
-  - {op: kl_div, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [log-target/sparse, values/masked], budget_used: .inf, failed: 1260}
+  - {op: kl_div, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [log-target/sparse, values/masked], budget_used: .inf, failed: 1266}
 - reason: "An ignored row in which every class is masked gets NaN gradients, not 0."
   versions: {torch: "2.13.0"}
   report: "pytorch/pytorch#11551"
@@ -62,11 +62,12 @@ findings:
   - {op: gelu, backend: torch, dtype: bfloat16, quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 382}
   - {op: gelu, backend: torch, dtype: bfloat16, quantity: value, case: shapes/special, budget_used: .inf, failed: 632}
   - {op: gelu, backend: torch, dtype: bfloat16, quantity: value, case: sweep, budget_used: .inf, failed: 122}
-  - {op: gelu, backend: torch, dtype: bfloat16, quantity: value, case: values/magnitudes, budget_used: .inf, failed: 4}
+  - {op: gelu, backend: torch, dtype: bfloat16, quantity: value, case: values/magnitudes, budget_used: .inf, failed: 9}
   - {op: gelu, backend: [torch, torch:compile], dtype: float32, quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 382}
-  - {op: gelu, backend: [torch, torch:compile], dtype: float32, quantity: value, case: [gelu-huge-finite, gelu-inf, values/magnitudes], budget_used: .inf, failed: 4}
+  - {op: gelu, backend: [torch, torch:compile], dtype: float32, quantity: value, case: [gelu-huge-finite, gelu-inf], budget_used: .inf, failed: 2}
   - {op: gelu, backend: [torch, torch:compile], dtype: float32, quantity: value, case: shapes/special, budget_used: .inf, failed: 632}
   - {op: gelu, backend: torch, dtype: float32, quantity: value, case: sweep, budget_used: .inf, failed: 8388578}
+  - {op: gelu, backend: [torch, torch:compile], dtype: float32, quantity: value, case: values/magnitudes, budget_used: .inf, failed: 8}
 - reason: "At -inf the gate is 0, and 0·inf gives NaN, not the limit 0."
   versions: {torch: "2.13.0"}
   report: "pytorch/pytorch#192318"
@@ -78,7 +79,7 @@ findings:
   - {op: mish, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
   - {op: mish, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
   - {op: silu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
-  - {op: silu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 315}
+  - {op: silu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
   - {op: silu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
 - reason: "For huge inputs a product in the gradient overflows and meets a 0, which gives NaN."
   versions: {torch: "2.13.0"}
@@ -89,8 +90,8 @@ findings:
   versions: {torch: "2.13.0"}
   report: "pytorch/pytorch#171249"
   rows:
-  - {op: softplus, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, float64], quantity: [value, grad:input], case: high-threshold, budget_used: .inf, failed: 131}
-  - {op: softplus, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [bfloat16, float32], quantity: [value, grad:input], case: high-threshold, budget_used: .inf, failed: 264}
+  - {op: softplus, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, float64], quantity: [value, grad:input], case: high-threshold, budget_used: .inf, failed: 136}
+  - {op: softplus, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [bfloat16, float32], quantity: [value, grad:input], case: high-threshold, budget_used: .inf, failed: 265}
   - {op: softplus, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: float32, quantity: [value, grad:input], case: softplus-high-threshold, budget_used: .inf, failed: 1}
 - reason: "In float16 the gradient's floor of 1e-12 is 0, and the quotient overflows before the mean divides it."
   versions: {torch: "2.13.0"}
