@@ -7,6 +7,8 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from opgauge.errors import Unavailable
+
 
 @dataclass(frozen=True)
 class Backend:
@@ -42,6 +44,12 @@ class Backend:
         if self.device == "cuda" and not _has_cuda_driver():
             return "there is no CUDA driver on this machine"
         return None
+
+    def required(self) -> "Backend":
+        """Itself, unless it is missing."""
+        if reason := self.missing():
+            raise Unavailable(f"{self.name} is missing: {reason}")
+        return self
 
     def lacks(self, module: str) -> str:
         if self.python:

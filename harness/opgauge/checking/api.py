@@ -12,7 +12,7 @@ from opgauge.adapter import Function
 from opgauge.backend import Backend
 from opgauge.checking.options import CheckOptions, Signature
 from opgauge.checking.tailor import tailored
-from opgauge.errors import Unavailable, UsageError
+from opgauge.errors import UsageError
 from opgauge.gate.gate import Gate
 from opgauge.ops.op import Op
 from opgauge.results.results import Meta, Results
@@ -118,10 +118,7 @@ def find_backend(framework: str, device: object = None) -> Backend:
                 f"choose the GPU of {device} with CUDA_VISIBLE_DEVICES, and say 'cuda'"
             )
         rest = [{"gpu": "cuda"}.get(kind, kind), *(p for p in rest if p not in ("cpu", "cuda"))]
-    backend = plugins.find_backend(":".join([name, *rest]) + at + python)
-    if reason := backend.missing():
-        raise Unavailable(f"{backend.name} is missing: {reason}")
-    return backend
+    return plugins.find_backend(":".join([name, *rest]) + at + python).required()
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from opgauge.gate.ledger import Entry, Faulty, Key, Ledger
 from opgauge.results.results import Meta
 from opgauge.results.tables import FAULTS, KEY
 from opgauge.results.wording import count
-from opgauge.runner.selection import Selection
+from opgauge.runner.selection import Selection, without_python
 
 MAX_BASELINE_ROWS = 5_000_000
 _UNMARKED = {"known": False, "fails": False, "change": "", "reason": "", "report": ""}
@@ -106,7 +106,7 @@ class Gate:
 
     def _is_due(self, key: Key) -> bool:
         op, case, backend, dtype, _ = key
-        return self.selection.admits(op, backend.partition("@")[0], dtype, case)
+        return self.selection.admits(op, without_python(backend), dtype, case)
 
     def _fixed(self, verdicts: Mapping[Key, str]) -> list[str]:
         fixed = Counter(

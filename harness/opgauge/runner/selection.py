@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -10,7 +10,7 @@ from typing import Any, Self
 from opgauge import plugins
 from opgauge.backend import Backend
 from opgauge.dtypes import dtype_name
-from opgauge.errors import BackendError, Unavailable, UsageError, choose, unknown
+from opgauge.errors import BackendError, UsageError, choose, unknown
 from opgauge.specs.case import Case
 
 Job = tuple[Case, str]
@@ -113,19 +113,12 @@ class Selection:
         """
         if self.backends:
             named = [plugins.find_backend(name) for name in self.backends]
-            for backend in named:
-                if here and (reason := backend.missing()):
-                    raise Unavailable(f"{backend.name} is missing: {reason}")
-            return named, {}
+            return [backend.required() if here else backend for backend in named], {}
         defaults = [backend for backend in plugins.backends().values() if backend.default]
         left_out = {
             backend.name: why for backend in defaults if here and (why := backend.missing())
         }
         return [backend for backend in defaults if backend.name not in left_out], left_out
-
-    @classmethod
-    def stored(cls, fields: Mapping[str, Any]) -> Self:
-        return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})  # type: ignore[arg-type]
 
 
 def units_of(jobs: Sequence[Job]) -> dict[str, Job]:

@@ -168,9 +168,7 @@ class InProcess:
     """A backend in the caller's process, where closures and debuggers work."""
 
     def __init__(self, backend: Backend, function: Function, *, in_place: bool = False) -> None:
-        if reason := backend.missing():
-            raise Unavailable(f"{backend.name}: {reason}")
-        self.backend = backend
+        self.backend = backend.required()
         self._host = Host(backend, function, in_place)
         self.profile = self._host.profile()
 
