@@ -144,7 +144,9 @@ def browser():
 @pytest.fixture(scope="module")
 def report(folder):
     """With the timings, sweeps and user's cases of a stored run joined in."""
-    run_cli("report", ".", ROOT / "tests/format-1/run", "--out", "joined.html", cwd=folder)
+    # The folder's name becomes part of its backends' names, so a long one tries the layout.
+    other = shutil.copytree(ROOT / "tests/format-1/run", folder / "a-run-from-some-long-time-ago")
+    run_cli("report", ".", other, "--out", "joined.html", cwd=folder)
     return folder / "joined.html"
 
 
