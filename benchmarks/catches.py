@@ -71,7 +71,7 @@ def passes_assert_close(kernel):
 
         upstreams = (format.round(rng.normal(size=outcome(reference, params).values[0].shape)),)
         expected, got = outcome(reference, params, upstreams), outcome(host, named, upstreams)
-        if got.value_error or got.gradient_error:
+        if got.value_failure or got.gradient_failure:
             return False
         pairs = [(got.values[0], expected.values[0])]
         pairs += [(a, expected.gradients[0][k]) for each in got.gradients for k, a in each.items()]

@@ -1,8 +1,8 @@
 """Runs the examples in the manual.
 
 A block whose first line is `# FILE` is saved as that file. Any other Python block is run, and a
-`text` block after it is its output. In a `console` block, each `$` line is run. Each line of
-output that is shown must appear, with `...` for any text.
+`text` block after it is its output. In a `console` block, each `$` line is run, and must end
+with the status that its `# exits N` states. Each line of output that is shown must appear, with `...` for any text.
 """
 
 import os
@@ -19,16 +19,14 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run.*?-->\n)?```(\w+)\n(.*?)```", re.DOTALL)
 
 
-def run(arguments, folder):
+def run(arguments, folder, status=0):
     if arguments[:3] == ["-m", "pip", "install"]:
         arguments += ["--target", "site", "--no-deps", "--no-build-isolation"]
     env = os.environ | {"PYTHONPATH": str(folder / "site")}
     done = subprocess.run(
         [sys.executable, *arguments], cwd=folder, env=env, capture_output=True, text=True
     )
-    assert done.returncode in ((0, 1) if "opgauge" in arguments else (0,)), (
-        done.stdout + done.stderr
-    )
+    assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done.stdout
 
@@ -51,7 +49,8 @@ def test_examples(page, tmp_path):
         elif language in ("text", "console") and not skipped:
             for line in body.splitlines():
                 if line.startswith("$ "):
-                    output = run(["-m", *shlex.split(line[2:])], tmp_path)
+                    command, status = line[2:].split("  # exits ")
+                    output = run(["-m", *shlex.split(command)], tmp_path, int(status))
                 else:  # how many rows fail near the edge of a budget depends on the CPU
                     assert_shown(re.sub(r"\d+(?= (rows|new finding))", "...", line), output)
     for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):

@@ -94,7 +94,7 @@ def test_a_baseline_is_stable_and_survives_an_editor(cli, bendable, accepted):
         codecs.BOM_UTF8 + edited.replace(b"relu", b"ReLU").replace(b"bend", b"Bend")
     )
     cli(*GATED, env=bendable(off_by(0.1, "x.size == 7")))
-    accepted.write_bytes(text.replace(b"format: 1", b"format: 99"))
+    accepted.write_bytes(text.replace(b"format: 2", b"format: 99"))
     assert "needs a newer opgauge" in cli(*GATED, env=bendable(), status=2).text
 
 
@@ -149,11 +149,11 @@ def test_a_known_finding_fails_when_it_grows():
     finite, nans = (
         ledger.Faulty(**rows, budget_used=size, failed=2) for size in (10, float("inf"))
     )
-    row = {"verdict": "wrong", "budget_used": 20, "failed": 2}
-    assert finite.covers(row)
-    assert not finite.covers(row | {"budget_used": 40})
-    assert nans.covers(row | {"budget_used": float("inf")})
-    assert not nans.covers(row | {"budget_used": float("inf"), "failed": 100})
+    row = {"verdict": "wrong", "kind": "inexact", "faults": "", "budget_used": 20, "failed": 2}
+    assert not finite.excess(row)
+    assert "times as large" in finite.excess(row | {"budget_used": 40})
+    assert not nans.excess(row | {"budget_used": float("inf")})
+    assert "times as many" in nans.excess(row | {"budget_used": float("inf"), "failed": 100})
 
 
 def test_settings_come_from_pyproject(cli, bendable, write, tmp_path):

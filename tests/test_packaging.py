@@ -16,7 +16,7 @@ def pip(*arguments):
     subprocess.run(command, check=True)
 
 
-def test_the_wheel_holds_all_that_a_run_needs(cli, tmp_path):
+def test_the_wheel_holds_all_that_a_run_needs(launch, tmp_path):
     pip("wheel", ROOT, "--wheel-dir", tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
@@ -29,7 +29,7 @@ def test_the_wheel_holds_all_that_a_run_needs(cli, tmp_path):
     ).startswith(str(tmp_path))
     assert (
         "known"
-        in cli(
+        in launch(
             "run", "--backend", "numpy", "--op", "log_softmax", "--dtype", "float16", env=env
         ).text
     )

@@ -34,7 +34,7 @@ def test_bench_times_backends_and_a_function(cli, write, tmp_path):
     write("suite.yaml", SUITE)
     write("kernels.py", KERNELS)
     function = ("--function", "kernels:unshifted", "--framework", "numpy")
-    cli("bench", "suite.yaml", "--backend", "numpy", "--backend", "torch", *function)
+    cli("bench", "suite.yaml", "--backend", "numpy", "--backend", "torch", *function, status=1)
     results = opgauge.load(tmp_path / "opgauge-results")
     vast, timed = (
         results.timings.query("case == 'vast'"),
@@ -91,7 +91,9 @@ def test_a_wrong_function_is_never_called_faster(cli, write):
     write("suite.yaml", SUITE)
     write("my.kernels.py", KERNELS)
     sides = ("--function", "my.kernels.py:unshifted", "--against", "my.kernels.py:sleepy")
-    text = cli("bench", "suite.yaml", "--case", "small", *sides, "--framework", "numpy").text
+    text = cli(
+        "bench", "suite.yaml", "--case", "small", *sides, "--framework", "numpy", status=1
+    ).text
     assert "inconclusive: faster, but wrong" in text
 
 

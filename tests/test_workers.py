@@ -124,8 +124,8 @@ def test_a_broken_plugin_is_named_and_the_others_work(cli, plugin):
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["list"], ["run", "--help"]])
-def test_listing_imports_no_framework(cli, arguments):
-    imported = cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+def test_listing_imports_no_framework(launch, arguments):
+    imported = launch(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     modules = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
     assert "typer" in modules
     assert not modules & {"torch", "jax", "tensorflow", "keras", "pandas", "scipy"}

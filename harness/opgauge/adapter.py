@@ -65,6 +65,14 @@ class Adapter:
         """Surrounds all work in a dtype, and leaves the framework's settings as it found them."""
         return nullcontext()
 
+    def without_caches(self) -> AbstractContextManager[Any]:
+        """Surrounds a user's function, and turns off any cache that could outlive an edit of it."""
+        return nullcontext()
+
+    def without_callers_settings(self) -> AbstractContextManager[Any]:
+        """Surrounds work in the caller's process, and suspends settings such as autocast."""
+        return nullcontext()
+
     def place(self, array: Array) -> Any:
         """A tensor on the device, with the array's strides if the framework has strides."""
         return array
@@ -88,6 +96,13 @@ class Adapter:
     def backward(self, function: Function, positions: tuple[int, ...]) -> Function:
         """`(upstream, *tensors) -> (value, gradients)`, for the tensors at `positions`."""
         raise NotImplementedError
+
+    def recorder(self, function: Function, positions: tuple[int, ...]) -> Function | None:
+        """`(*tensors) -> (value, pullback)`, where this mode can run the two passes apart.
+
+        `pullback(upstream)` returns the gradients. The value is then judged even if that fails.
+        """
+        return None
 
     def trace(self, function: Function, *tensors: Any) -> object:
         """Runs the Python of `function` once, as cheaply as can be."""

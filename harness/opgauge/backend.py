@@ -29,6 +29,8 @@ class Backend:
     """By op, the named departure from the mathematics that the framework documents."""
     python: str = ""
     """Another environment's interpreter."""
+    cache_variables: tuple[str, ...] = ()
+    """Variables that choose its instruction set. Each setting of them has its own `{cache}`."""
 
     @property
     def framework(self) -> str:

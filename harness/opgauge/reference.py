@@ -24,9 +24,17 @@ def exact(op: str, *args: Any, **kwargs: Any) -> Array:
     params = checked_params(
         definition, {k: v for k, v in given.items() if k in definition.defaults}
     )
-    arrays = {k: np.asarray(v) for k, v in given.items() if k not in params and v is not None}
+    arrays = {k: _array(v) for k, v in given.items() if k not in params and v is not None}
     # float64 is wide enough to hold narrower inputs' answers to many more digits than they have.
     wide = QUAD if arrays["input"].itemsize >= 8 else np.dtype(np.float64)
     answer = definition.evaluate(as_tensors(definition, arrays), params, wide)
     with np.errstate(over="ignore", under="ignore"):
         return rough(answer.value.value)
+
+
+def _array(tensor: Any) -> Array:
+    """NumPy cannot read a torch tensor that is bfloat16, has a gradient or is on a GPU."""
+    if hasattr(tensor, "detach"):
+        is_narrow = tensor.is_floating_point() and tensor.element_size() < 4
+        tensor = (tensor.float() if is_narrow else tensor).detach().cpu()
+    return np.asarray(tensor)

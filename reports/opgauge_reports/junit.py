@@ -60,6 +60,8 @@ def _tests(results: Results) -> Iterator[_Test]:
         yield _Test(f"{row['backend']}.{row['op']}", name, _tag(row), views.sweep_text(row))
     for problem in results.problems:
         yield _Test("run", problem.partition(" (")[0], "failure", problem)
+    for caveat in wording.caveats(results):
+        yield _Test("run", caveat.partition(":")[0].lower(), "skipped", caveat)
     yield _Test("run", "is complete", "" if results.complete else "error", wording.outcome(results))
 
 

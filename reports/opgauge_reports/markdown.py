@@ -63,6 +63,7 @@ def render(results: Results) -> str:
         for name, version in backend["versions"].items()
     }
     lines = [f"## opgauge: {_text(wording.outcome(results))}", ""]
+    lines += [line for caveat in wording.caveats(results) for line in (_text(caveat), "")]
     lines += _items("Findings", findings)
     lines += _items("Problems", [_text(problem) for problem in results.problems])
     lines += _items("Fixed", [_text(fixed) for fixed in results.meta.get("fixed", ())])

@@ -19,6 +19,7 @@ def opgauge_backends() -> list[Backend]:
             mode=mode,
             default=name == "jax",
             environment=_ENVIRONMENT | ({"JAX_PLATFORMS": "cpu"} if device == "cpu" else {}),
+            cache_variables=("XLA_FLAGS",),
         )
         for name, device, mode in (
             ("jax", "cpu", ""),

@@ -1,5 +1,6 @@
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from importlib import metadata
@@ -26,6 +27,14 @@ _NEEDS_VALUES = (
 
 # It left `jax.experimental` in JAX 0.8, and upgrades are compared with older releases.
 _enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
+
+
+def _is_x64_everywhere() -> bool:
+    """A function may rely on x64 if its module turned that on, but not on the caller's `with`."""
+    if not jax.config.jax_enable_x64:
+        return False
+    with ThreadPoolExecutor(1) as elsewhere:  # `with` holds for one thread
+        return elsewhere.submit(lambda: jax.config.jax_enable_x64).result()
 
 
 @partial(jax.jit, static_argnums=1)
@@ -65,6 +74,20 @@ class Jax(Adapter):
         with _enable_x64(x64), jax.default_device(self._device):
             yield
 
+    @contextmanager
+    def without_callers_settings(self) -> Iterator[None]:
+        with (
+            _enable_x64(_is_x64_everywhere()),
+            jax.debug_nans(False),
+            jax.debug_infs(False),
+            jax.disable_jit(False),
+            jax.default_matmul_precision(None),
+            jax.numpy_dtype_promotion("standard"),
+            jax.numpy_rank_promotion("allow"),
+            jax.transfer_guard("allow"),
+        ):
+            yield
+
     def place(self, array: Array) -> Any:
         return jax.device_put(array, self._device)
 
@@ -96,9 +119,7 @@ class Jax(Adapter):
                 return function(*(replaced.get(i, tensor) for i, tensor in enumerate(tensors)))
 
             value, pullback = jax.vjp(of_chosen, *(tensors[i] for i in positions))
-            gradients = pullback(upstream.astype(value.dtype))
-            # A custom rule computes a value of its own. Under jit the plain one comes for free.
-            return value if self.mode == "eager" else function(*tensors), gradients
+            return value, pullback(upstream.astype(value.dtype))
 
         return self.forward(with_gradients)
 

@@ -1,4 +1,6 @@
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,19 @@ from opgauge.adapter import Dialect, Function
 from opgauge.dtypes import Array
 from opgauge_backends.tensorflow import ops as calls
 from opgauge_backends.tensorflow.usual import USUAL
+
+
+def _record(function: Function, positions: tuple[int, ...], *tensors: Any) -> Any:
+    chosen = [tensors[position] for position in positions]
+    with tf.GradientTape() as tape:
+        tape.watch(chosen)
+        value = function(*tensors)
+
+    def pullback(upstream: Any) -> Any:
+        upstream = tf.cast(upstream, value.dtype)
+        return tape.gradient(value, chosen, upstream, unconnected_gradients="zero")
+
+    return value, pullback
 
 
 class TensorFlow(Adapter):
@@ -35,6 +50,14 @@ class TensorFlow(Adapter):
 
     def scope(self, dtype: str) -> AbstractContextManager[Any]:
         return tf.device(self._device)
+
+    @contextmanager
+    def without_callers_settings(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if tf.config.functions_run_eagerly():
+                tf.config.run_functions_eagerly(False)
+                stack.callback(tf.config.run_functions_eagerly, True)
+            yield
 
     def place(self, array: Array) -> Any:
         return tf.identity(tf.constant(array, tf.as_dtype(array.dtype)))
@@ -63,14 +86,13 @@ class TensorFlow(Adapter):
 
     def backward(self, function: Function, positions: tuple[int, ...]) -> Function:
         def with_gradients(upstream: Any, *tensors: Any) -> Any:
-            chosen = [tensors[position] for position in positions]
-            with tf.GradientTape() as tape:
-                tape.watch(chosen)
-                value = function(*tensors)
-            upstream = tf.cast(upstream, value.dtype)
-            return value, tape.gradient(value, chosen, upstream, unconnected_gradients="zero")
+            value, pullback = _record(function, positions, *tensors)
+            return value, pullback(upstream)
 
         return self.forward(with_gradients)
+
+    def recorder(self, function: Function, positions: tuple[int, ...]) -> Function | None:
+        return None if self.compiles else partial(_record, function, positions)
 
     def synchronize(self, outputs: Any = None) -> None:
         if self.device == "cuda":

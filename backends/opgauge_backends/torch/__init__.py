@@ -13,6 +13,7 @@ def opgauge_backends() -> list[Backend]:
             mode=mode,
             default=not mode,
             environment={"TORCHINDUCTOR_CACHE_DIR": "{cache}/inductor"},
+            cache_variables=("ATEN_CPU_CAPABILITY",),
             conventions={"binary_cross_entropy": "log-floor", "softplus": "threshold"},
         )
         for name, device, mode in (

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -51,6 +51,30 @@ class Torch(Adapter):
                 stack.enter_context(torch._dynamo.config.patch(_ALWAYS_COMPILE))
             yield
 
+    def without_caches(self) -> AbstractContextManager[Any]:
+        # AOTAutograd's key leaves out the backward pass of a `torch.library` op. A function may
+        # also call `torch.compile` itself.
+        if not hasattr(torch.compiler, "config"):
+            return nullcontext()
+        return torch.compiler.config.patch(force_disable_caches=True)
+
+    @contextmanager
+    def without_callers_settings(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for device in {"cpu", self.device}:
+                if torch.is_autocast_enabled(device):
+                    stack.enter_context(torch.autocast(device, enabled=False))
+            if torch.is_anomaly_enabled():
+                stack.enter_context(torch.autograd.set_detect_anomaly(False))
+            if (dtype := torch.get_default_dtype()) != torch.float32:
+                torch.set_default_dtype(torch.float32)
+                stack.callback(torch.set_default_dtype, dtype)
+            for matmul in (torch.backends.mkldnn.matmul, torch.backends.cuda.matmul):
+                if (precision := matmul.fp32_precision) in ("tf32", "bf16"):
+                    matmul.fp32_precision = "ieee"
+                    stack.callback(setattr, matmul, "fp32_precision", precision)
+            yield
+
     def place(self, array: Array) -> Any:
         if array.size == 0:
             return torch.empty(
@@ -84,20 +108,35 @@ class Torch(Adapter):
 
     def forward(self, function: Function) -> Function:
         if self.compiles:
+            # Dynamo keeps what it has compiled on the code object, which every chain shares.
+            function.__code__ = function.__code__.replace()
             return torch.compile(function, fullgraph=True, dynamic=False)
         return function
 
     def backward(self, function: Function, positions: tuple[int, ...]) -> Function:
-        forward = self.forward(function)
+        record = self.recorder(function, positions)
 
         def with_gradients(upstream: Any, *tensors: Any) -> Any:
-            leaves = [tensors[position].requires_grad_() for position in positions]
-            value = forward(*tensors)
-            if upstream.dtype != value.dtype:
-                upstream = upstream.to(value.dtype)
-            return value, torch.autograd.grad(value, leaves, upstream, materialize_grads=True)
+            value, pullback = record(*tensors)
+            return value, pullback(upstream)
 
         return with_gradients
+
+    def recorder(self, function: Function, positions: tuple[int, ...]) -> Function:
+        forward = self.forward(function)
+
+        def record(*tensors: Any) -> Any:
+            leaves = [tensors[position].requires_grad_() for position in positions]
+            value = forward(*tensors)
+
+            def pullback(upstream: Any) -> Any:
+                if upstream.dtype != value.dtype:
+                    upstream = upstream.to(value.dtype)
+                return torch.autograd.grad(value, leaves, upstream, materialize_grads=True)
+
+            return value, pullback
+
+        return record
 
     def synchronize(self, outputs: Any = None) -> None:
         if self.device == "cuda":

@@ -22,7 +22,7 @@ from opgauge.runner.selection import Job, Selection
 from opgauge.runner.session import Progress, Session
 from opgauge.runner.subjects import Candidate, Subject, started
 from opgauge.specs.loader import shipped_cases
-from opgauge.workers.process import DEFAULT_TIMEOUT, InProcess
+from opgauge.workers.process import DEFAULT_TIMEOUT, InProcess, checked_timeout
 
 
 def check(
@@ -44,8 +44,10 @@ def check(
     `strict`, `baseline` and `timeout`. docs/check.md explains them.
     """
     plan = Check(function, op, **options)
-    session = Session.open("run", out, resume, None, progress)
-    with plan.started() as (subject, jobs):
+    with (
+        Session.open("run", out, resume, None, progress) as session,
+        plan.started() as (subject, jobs),
+    ):
         meta = plan.facts()
         work = partial(judge_units, [subject], seed=plan.seed, gradients=plan.options.gradients)
         return judge_all([subject], jobs, session, plan.gate, meta, work)
@@ -71,6 +73,7 @@ class Check:
     ) -> None:
         if not (callable(function) or isinstance(function, str)):
             raise UsageError(f"{function!r:.60} is not a function")
+        checked_timeout(timeout)
         self.function, self.name = function, function_name(function)
         self.op, self.seed, self.timeout = plugins.find_op(op), seed, timeout
         self.options = CheckOptions.of(self.op, options)

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import json
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,6 +55,8 @@ def parsed_threshold(text: str) -> float:
         number = float(text.removesuffix("%"))
     except ValueError:
         raise UsageError(f"--threshold {text!r} should be like 0.05 or 5%") from None
+    if not math.isfinite(number):
+        raise UsageError(f"--threshold {text!r} should be like 0.05 or 5%")
     if number >= 1 and not text.endswith("%"):
         raise UsageError(f"--threshold {text} is ambiguous; write {text}% or {number * 100:g}%")
     return number / 100 if text.endswith("%") else number

@@ -38,7 +38,7 @@ def compare(
 
     comparison = comparing.compare(opgauge.load(old), opgauge.load(new))
     terminal.show_comparison(comparison)
-    raise typer.Exit(comparison.accuracy.exit_status if comparison.accuracy is not None else 0)
+    raise typer.Exit(comparison.exit_status)
 
 
 def report(

@@ -105,6 +105,7 @@ def show(results: Results, out: Path) -> None:
         _say(
             console, f"Stopped: {meta.get('stopped')}. Add --resume to the same command to finish."
         )
+    _lines(console, wording.caveats(results), "yellow")
     _say(console, wording.outcome(results), "bold green" if results.ok else "bold red")
     if failing := [finding for finding in results.findings if finding.fails]:
         _say(console, f"Reproduce: opgauge repro {folder} {failing[0].id}")
@@ -119,9 +120,11 @@ def show_comparison(comparison: Comparison) -> None:
         gained = comparison.gained.groupby(["op", "backend"]).size().items()
         gains = [f"more accurate: {op} on {b}, {wording.count(n, 'row')}" for (op, b), n in gained]
         _lines(console, gains, "green")
+        _lines(console, wording.caveats(accuracy), "yellow")
         worse = sum(finding.fails for finding in accuracy.findings)
         better, total = len(accuracy.meta["fixed"]) + len(gains), len(accuracy.frame)
         _say(console, f"Accuracy: {worse} worse, {better} better, in {total:,} results.", "bold")
+    _lines(console, comparison.problems, "bold red")
     if total := len(comparison.speed):
         changes = views.speed_changes(comparison.speed)
         _table(console, changes)

@@ -9,17 +9,20 @@ import pandas as pd
 
 from opgauge.dtypes import FORMATS
 from opgauge.errors import BackendError, UsageError
+from opgauge.faults import Kind, faults_from_text
 from opgauge.gate import ledger
+from opgauge.gate.accepted import Accepted, accepted_without_numbers, accepting
 from opgauge.gate.ledger import Coverage, Entry, Faulty, Ledger
 from opgauge.results.files import write_own
+from opgauge.results.format_1 import fault_in
 from opgauge.results.results import Results
 from opgauge.results.tables import FAULTS, KEY
 from opgauge.runner.selection import without_python
+from opgauge.verdicts.stretches import NEAR_THE_EDGE
 
 CLEARLY_ACCURATE = 0.5
 CLEARLY_INACCURATE = 1.5
 """Bounds on the `inaccuracy` column. Rounding on another CPU does not carry a row across both."""
-_NEAR_THE_EDGE = 0.5
 _FAR_PAST_THE_EDGE = 100
 """Nearer than this, the count of elements that fail depends on rounding."""
 _HEADING = "An opgauge baseline: the findings that are accepted, and what a run must cover."
@@ -27,7 +30,7 @@ _HEADING = "An opgauge baseline: the findings that are accepted, and what a run 
 
 def is_clearly_loose(row: Mapping[str, Any]) -> bool:
     """In 16 bits a library may round every step on one CPU and only the last on another."""
-    is_explained = FORMATS[row["dtype"]].is_half and row["budget_used"] <= _NEAR_THE_EDGE
+    is_explained = FORMATS[row["dtype"]].is_half and row["budget_used"] <= NEAR_THE_EDGE
     return row["inaccuracy"] > CLEARLY_INACCURATE and not is_explained
 
 
@@ -44,11 +47,12 @@ def accept(results: Results) -> Ledger:
     if not results.meta["complete"] or results.meta["shard"]:
         raise BackendError("the run is incomplete; finish it with --resume, or merge its shards")
     frame = comparable(results.frame).sort_values(KEY)
-    frame = frame[frame["verdict"] != "unsupported"]
+    frame = frame[(frame["verdict"] != "unsupported") & (frame["kind"] != Kind.GAVE_UP.value)]
     backends = results.meta["backends"].values()
     return Ledger(
         format=ledger.FORMAT,
         seed=results.meta["seed"],
+        function=results.meta.get("function") or "",
         versions=dict(sorted(item for each in backends for item in each["versions"].items())),
         findings=_findings(frame),
         coverage=_coverage(frame),
@@ -63,7 +67,7 @@ def _findings(frame: pd.DataFrame) -> list[Entry]:
     faulty = frame["verdict"].isin(FAULTS)
     reasons = frame["reason"].where(frame["known"], frame["cause"])
     reasons = reasons.where(faulty, "within the budget, but near its edge")
-    chosen = faulty | (frame["budget_used"] > _NEAR_THE_EDGE)
+    chosen = faulty | (frame["budget_used"] > NEAR_THE_EDGE)
     entries = []
     for (_, reason), rows in frame[chosen].groupby([frame["op"], reasons]):
         listed = [
@@ -71,13 +75,19 @@ def _findings(frame: pd.DataFrame) -> list[Entry]:
                 **{column: row[column] for column in KEY},
                 verdict=row["verdict"] if row["verdict"] in FAULTS else "loose",
                 budget_used=row["budget_used"],
-                kind=ledger.kind_of(row),
+                faults=_accepted(row),
                 failed=row["failed"] if row["budget_used"] > _FAR_PAST_THE_EDGE else 0,
             )
             for row in rows.to_dict("records")
         ]
         entries.append(Entry(reason=reason, report=max(rows["report"]), rows=listed))
     return entries
+
+
+def _accepted(row: Mapping[str, Any]) -> list[Accepted]:
+    if not row["faults"] and (fault := fault_in(row["symptom"])):  # a run of format 1
+        return accepted_without_numbers(fault)
+    return accepting(faults_from_text(row["faults"]))
 
 
 def _coverage(frame: pd.DataFrame) -> list[Coverage]:

@@ -8,15 +8,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from opgauge.faults import OF_ELEMENTS, Kind, faults_from_text
+from opgauge.gate.accepted import GROWTH, Accepted, accepted_without_numbers, excess
+from opgauge.results.format_1 import fault_in
 from opgauge.specs.document import Document, Problems, Strict
-from opgauge.specs.model import Dtypes, Names
+from opgauge.specs.model import Dtypes, Names, listed
 
-FORMAT = 1
+FORMAT = 2
 MAX_FILE_BYTES = 64 * 2**20
-GROWTH = 3
-"""An error has clearly grown past this factor, which rounding on another CPU stays below."""
 
 Key = tuple[str, str, str, str, str]
 """op, case, backend, dtype, quantity"""
@@ -44,27 +45,38 @@ class Rows(Strict):
         return itertools.product(self.op, self.case, self.backend, self.dtype, self.quantity)
 
 
-def kind_of(row: Mapping[str, Any]) -> str:
-    return row["symptom"].partition(":")[0] if row.get("element", 0) < 0 else ""
-
-
 class Faulty(Rows):
     verdict: Literal["wrong", "error", "loose"] = "wrong"
     budget_used: Annotated[float, Field(ge=0)]
     failed: Annotated[int, Field(ge=0)] = 0
     """How many elements were past the budget. With a finite error, 0 sets no limit."""
+    faults: Annotated[list[Accepted], BeforeValidator(listed)] = Field(default_factory=list)
+    """With none, it stands for any wrong elements, or for any error."""
     kind: str = ""
-    """Of a fault that has no worst element, such as `wrong shape`. Empty, it covers any error."""
+    """Format 1's words for a fault that has no numbers. Reading turns them into `faults`."""
 
-    def covers(self, row: Mapping[str, Any]) -> bool:
-        """Whether a row that it names is of the same kind, and has not grown."""
-        if self.verdict == "loose":  # it was near the edge of the budget
-            return row["verdict"] != "error" and row["budget_used"] <= GROWTH * self.budget_used
-        is_alike = kind_of(row) == self.kind or (self.verdict == "error" and not self.kind)
+    def excess(self, row: Mapping[str, Any]) -> str:
+        """What a row that it names has beyond it, in words; nothing if it covers the row."""
+        faults = faults_from_text(row["faults"])
+        if row["kind"] == Kind.GAVE_UP.value:
+            return "it was not run"
+        if self.faults and faults:
+            return excess(faults, self.faults)
+        if self.faults:  # the row is of format 1
+            is_alike = any(Kind(row["kind"]) in accepted.kind for accepted in self.faults)
+        elif self.verdict == "error":
+            is_alike = row["verdict"] == "error"
+        else:
+            kinds = [Kind(row["kind"]), *(fault.kind for fault in faults)]
+            is_alike = all(kind in OF_ELEMENTS for kind in kinds)
+        if not is_alike:
+            return "a fault of another kind"
+        if not row["budget_used"] <= GROWTH * self.budget_used:
+            return f"an error over {GROWTH} times as large"
         is_counted = self.failed or self.budget_used == math.inf
-        has_spread = is_counted and row["failed"] > GROWTH * (self.failed + 1)
-        has_grown = has_spread or not row["budget_used"] <= GROWTH * self.budget_used
-        return row["verdict"] == self.verdict and is_alike and not has_grown
+        if is_counted and row["failed"] > GROWTH * (self.failed + 1):
+            return f"over {GROWTH} times as many wrong elements"
+        return ""
 
 
 class Entry(Strict):
@@ -82,6 +94,8 @@ class Coverage(Rows):
 class Ledger(Strict):
     format: int
     seed: int = 0
+    function: str | None = None
+    """That the run checked; empty for backends' own ops. Format 1 does not say."""
     versions: dict[str, str] = Field(default_factory=dict)
     findings: list[Entry] = Field(default_factory=list)
     coverage: list[Coverage] = Field(default_factory=list)
@@ -95,13 +109,26 @@ def read(path: Path) -> Ledger:
     ledger = document.validated(Ledger, document.data)
     if document.problems or not ledger:
         raise Problems(document.problems)
+    for entry in ledger.findings:
+        for rows in entry.rows:
+            if rows.kind:
+                rows.faults, rows.kind = _of_format_1(rows.kind, entry.reason), ""
     return ledger
+
+
+def _of_format_1(words: str, reason: str) -> list[Accepted]:
+    """It kept the start of a fault's sentence in each row, and often the rest in the reason."""
+    sentence = re.search(f"{re.escape(words)}: .*?(?=; \\w+'s own op fails|$)", reason)
+    fault = fault_in(sentence[0] if sentence and words.startswith("raises") else words)
+    return accepted_without_numbers(fault) if fault else []
 
 
 def text(ledger: Ledger, heading: str) -> str:
     """One line for each row and each covered case, so that a diff shows just what changed."""
     lines = [f"# {heading}", f"format: {ledger.format}"]
     if ledger.coverage:
+        if ledger.function is not None:
+            lines.append(f"function: {_flow(ledger.function)}")
         lines += [f"seed: {ledger.seed}", f"versions: {_flow(ledger.versions)}"]
     lines.append("findings:" if ledger.findings else "findings: []")
     for entry in ledger.findings:
@@ -123,7 +150,9 @@ def text(ledger: Ledger, heading: str) -> str:
 def _flow(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_flow(k)}: {_flow(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list):
+    if isinstance(value, Kind):
+        return value.value
+    if isinstance(value, list | tuple):
         return _flow(value[0]) if len(value) == 1 else f"[{', '.join(map(_flow, value))}]"
     if isinstance(value, float):
         return ".inf" if value == float("inf") else f"{value:.2g}"

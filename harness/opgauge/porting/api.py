@@ -96,9 +96,7 @@ def _run_source(
         call = Call((), "float32", tensors, source=source)
         first = subject.worker.execute(call)
         if not first.values:
-            raise UsageError(
-                f"in {subject.name}, this call {first.value_error or first.unsupported}"
-            )
+            raise UsageError(f"in {subject.name}, this call {first.value_failure}")
         upstream = np.asarray(rng.choice([1.0, 1.5, 2.0], first.values[0].shape), np.float32)
         calls.append(replace(call, differentiate=op.differentiable, upstreams=(upstream,)))
     return calls, [subject.worker.execute(call) for call in calls]
@@ -111,9 +109,9 @@ def _difference(
     found = []
     for call, theirs in zip(calls, expected, strict=True):
         ours = subject.worker.execute(replace(call, source=source))
-        pairs = [("value", theirs.values[0], ours.value_error or ours.values[0])]
+        pairs = [("value", theirs.values[0], str(ours.value_failure or "") or ours.values[0])]
         pairs += [
-            (f"grad:{name}", gradient, ours.gradient_error or ours.gradients[0][name])
+            (f"grad:{name}", gradient, str(ours.gradient_failure or "") or ours.gradients[0][name])
             for each in theirs.gradients
             for name, gradient in each.items()
         ]

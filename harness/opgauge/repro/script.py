@@ -44,8 +44,9 @@ def script(host: Host, call: Call, claim: Claim) -> str:
     tensors = [f"{name} = {tensor_source(dialect, array)}" for name, array in arrays.items()]
     versions = ", ".join(f"{name} {version}" for name, version in host.adapter.versions().items())
     heading = [
-        *textwrap.wrap(f"{claim.heading}: {claim.cause}", 96),
         f"{SIGNATURE} with {versions}.",
+        "",  # in its first two lines, Python would take `coding: x` in a cause for the encoding
+        *textwrap.wrap(f"{claim.heading}: {claim.cause}", 96),
     ]
     before, after = _assertion(dialect, call, claim)
     pieces = [
@@ -55,7 +56,7 @@ def script(host: Host, call: Call, claim: Claim) -> str:
         f"def call({names}):\n    return {expression}",
     ]
     pieces += ["\n".join([*tensors, *before, action]), "\n".join(after)]
-    return "".join(f"# {line}\n" for line in heading) + with_imports_first(pieces)
+    return "".join(f"# {line}".rstrip() + "\n" for line in heading) + with_imports_first(pieces)
 
 
 def _call_source(host: Host, call: Call, claim: Claim) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from opgauge.results.results import Meta, Results
 from opgauge.results.tables import TABLES_OF
 
 _UNITED = ("ops", "reproducers", "conventions", "copy_rates")
-_LISTED = ("problems", "fixed", "examples", "defaults")
+_LISTED = ("problems", "remarks", "fixed", "examples", "defaults")
 
 
 def joined(stored: Mapping[str, Results]) -> Results:

@@ -96,7 +96,8 @@ class Results:
         )
         tables = [(self.matrix, True), (shown, False)]
         tables += [(other.iloc[:, :8], False) for other in (self.timings, self.sweeps)]
-        lines = [f"<p>{escape(line)}</p>" for line in (wording.outcome(self), *self.problems)]
+        said = (wording.outcome(self), *wording.caveats(self), *self.problems)
+        lines = [f"<p>{escape(line)}</p>" for line in said]
         return "".join(
             lines + [t.to_html(border=0, max_rows=40, index=index) for t, index in tables if len(t)]
         )

@@ -1,17 +1,22 @@
 """A folder of results: Parquet tables, `run.json` with the facts of each run, and the reports."""
 
+import hashlib
+import io
 import json
 import logging
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import filelock
 import pandas as pd
 
 from opgauge import plugins
-from opgauge.errors import UsageError, describe
+from opgauge.errors import StorageError, UsageError, describe
 from opgauge.results.files import replace_files, write_own
+from opgauge.results.format_1 import migrated
 from opgauge.results.journal import Journal
 from opgauge.results.results import Meta, Results
 from opgauge.results.tables import FAULTS, TABLES_OF, table
@@ -19,6 +24,8 @@ from opgauge.results.tables import FAULTS, TABLES_OF, table
 FORMAT = 1
 MANIFEST = "run.json"
 _PAGE = "report.html"
+_LOCK = ".opgauge.lock"
+_UNFINISHED = {"complete": False, "stopped": "a later one was started here, and did not finish"}
 _log = logging.getLogger("opgauge")
 
 
@@ -27,26 +34,56 @@ def load(folder: str | os.PathLike[str]) -> Results:
     folder = Path(folder)
     folder = folder.parent if folder.is_file() else folder
     results = _stored(folder)
-    for kind, names in TABLES_OF.items():
-        journal = Journal(folder, kind)
-        if journal.path.exists():
-            meta, records = journal.read()
-            if results.runs.get(kind, {}).get("id") != meta["id"]:
-                results.runs[kind] = meta
-                for name in names:
-                    rows = [row for record in records for row in record.get(name, ())]
-                    results.tables[name] = table(name, rows)
-                if kind == "run":
-                    results.frame["fails"] = results.frame["verdict"].isin(FAULTS)
     if not results.runs:
         raise UsageError(f"{folder} holds no opgauge results: there is no {MANIFEST} in it")
     return results
 
 
-def claim(folder: Path, kinds: Iterable[str]) -> None:
-    """Refuses, before any work is done, a folder where saving would replace someone's file."""
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other commands out of a folder. The lock ends with the process, however that ends."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file, not a folder")
+    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise UsageError(f"another command is writing to {folder}; choose another --out") from None
+    except OSError as error:
+        raise StorageError(f"cannot write {folder}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def superseded(folder: Path, kind: str, meta: Meta) -> Iterator[None]:
+    """While a command runs, and if it is killed, nothing in its folder tells of an earlier pass.
+
+    The earlier tables stay until the new ones are whole. After bad usage or a full disk they
+    open as before, and the reports say that it did not finish.
+    """
+    before = _manifest(folder)
+    if not before["files"]:
+        yield
+        return
+    unfinished = {"unfinished": {**before.get("unfinished", {}), kind: meta}}
+    reports = _reports(Results({kind: meta}, {}))
+    marked = {folder / name: data for name, data in reports.items() if name in before["files"]}
+    replace_files(marked | _manifest_file(folder, before | unfinished))
+    try:
+        yield
+    except (UsageError, StorageError):
+        with suppress(StorageError):
+            if _manifest(folder).get("unfinished", {}).get(kind, {}).get("id") == meta["id"]:
+                replace_files(_manifest_file(folder, before))
+        raise
+
+
+def claim(folder: Path, kinds: Iterable[str]) -> None:
+    """Refuses, before any work is done, a folder where saving would replace someone's file."""
     ours = set(_manifest(folder)["files"])
     names = [f"{name}.parquet" for kind in kinds for name in TABLES_OF[kind]]
     names += [format.filename for format in plugins.report_formats()]
@@ -61,9 +98,13 @@ def save(results: Results, folder: Path) -> None:
     """Replaces the folder's runs of the same kinds, keeps the others, and renders them all."""
     kept = _stored(folder, without=set(results.runs))
     whole = Results(kept.runs | results.runs, kept.tables | results.tables)
-    names = [name for kind in results.runs for name in TABLES_OF[kind]]
-    tables = {f"{name}.parquet": results.table(name).to_parquet(index=False) for name in names}
-    _write(folder, tables | _reports(whole), results.runs)
+    files: dict[str, bytes] = {}
+    runs = {}
+    for kind, meta in results.runs.items():
+        tables = {name: results.table(name).to_parquet(index=False) for name in TABLES_OF[kind]}
+        files |= {f"{name}.parquet": data for name, data in tables.items()}
+        runs[kind] = meta | {"digests": {name: _digest(data) for name, data in tables.items()}}
+    _write(folder, files | _reports(whole), runs)
 
 
 def render(results: Results, place: Path) -> Path:
@@ -74,7 +115,8 @@ def render(results: Results, place: Path) -> Path:
             place, reports[_PAGE].decode(), is_own=lambda old: 'content="opgauge' in old[:1000]
         )
         return place
-    _write(place, reports, {})
+    with locked(place):
+        _write(place, reports, {})
     return place / _PAGE
 
 
@@ -94,22 +136,21 @@ def _write(folder: Path, files: dict[str, bytes], runs: Mapping[str, Meta]) -> N
     claim(folder, runs)
     before = _manifest(folder)
     owned = {"format": FORMAT, "files": sorted({*before["files"], *files})}
+    if owned["files"] != before["files"]:  # first, so that a kill leaves no file without an owner
+        replace_files(_manifest_file(folder, before | owned))
+    unfinished = {k: v for k, v in before.get("unfinished", {}).items() if k not in runs}
+    after = {**before, **owned, **runs, "unfinished": unfinished}
+    contents = {folder / name: data for name, data in files.items()}
+    replace_files(contents | _manifest_file(folder, after))
 
-    def manifest(content: Mapping[str, Any]) -> dict[Path, bytes]:
-        return {
-            folder / MANIFEST: json.dumps(content, indent=1, ensure_ascii=False).encode(
-                errors="replace"
-            )
-        }
 
-    if (
-        owned["files"] != before["files"]
-    ):  # first, so that a kill cannot leave files without an owner
-        replace_files(manifest(before | owned))
-    replace_files(
-        {folder / name: data for name, data in files.items()}
-        | manifest({**before, **owned, **runs})
-    )
+def _manifest_file(folder: Path, content: Mapping[str, Any]) -> dict[Path, bytes]:
+    text = json.dumps(content, indent=1, ensure_ascii=False)
+    return {folder / MANIFEST: text.encode(errors="replace")}
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
@@ -128,12 +169,37 @@ def _manifest(folder: Path) -> dict[str, Any]:
 
 def _stored(folder: Path, without: Collection[str] = ()) -> Results:
     manifest = _manifest(folder)
-    runs = {kind: manifest[kind] for kind in TABLES_OF if kind in manifest and kind not in without}
-    tables = {}
-    for name in (name for kind in runs for name in TABLES_OF[kind]):
-        path = folder / f"{name}.parquet"
-        try:
-            tables[name] = pd.read_parquet(path)
-        except (OSError, ValueError) as error:
-            raise UsageError(f"cannot read {path}: {describe(error)}") from None
-    return Results(runs, tables)
+    results, unfinished = Results({}, {}), manifest.get("unfinished", {})
+    for kind in (kind for kind in TABLES_OF if kind not in without):
+        journal, stored = Journal(folder, kind), manifest.get(kind)
+        meta, records = journal.read() if journal.path.exists() else (stored, [])
+        if meta and meta["id"] != (stored or {}).get("id"):
+            results.tables |= _journalled(kind, records)
+        elif stored:
+            meta = stored | (_UNFINISHED if kind in unfinished else {})
+            results.tables |= {name: _table(folder, name, stored) for name in TABLES_OF[kind]}
+        if meta := meta or unfinished.get(kind):
+            results.runs[kind] = meta
+    return results
+
+
+def _journalled(kind: str, records: list[Any]) -> dict[str, pd.DataFrame]:
+    tables = {
+        name: table(name, [row for record in records for row in record.get(name, ())])
+        for name in TABLES_OF[kind]
+    }
+    if kind == "run":
+        tables["results"]["fails"] = tables["results"]["verdict"].isin(FAULTS)
+    return tables
+
+
+def _table(folder: Path, name: str, meta: Meta) -> pd.DataFrame:
+    path = folder / f"{name}.parquet"
+    try:
+        data = path.read_bytes()
+        frame = pd.read_parquet(io.BytesIO(data))
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read {path}: {describe(error)}") from None
+    if "digests" in meta and meta["digests"][name] != _digest(data):
+        raise UsageError(f"{path} is not the table of the run in {folder / MANIFEST}")
+    return migrated(name, frame)

@@ -23,7 +23,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         **_columns(bool="fails", str="change reason report symptom fits"),
         **_columns(float="input inaccuracy kink", int="element upstream failed"),
         **_columns(str="shape layout family arguments convention"),
-        **_columns(bool="composed native_too shipped"),
+        **_columns(bool="composed native_too shipped", str="kind faults excess"),
     },
     "disagreement": _columns(
         str="op case dtype quantity backend other", float="distance", bool="agree both_wrong"
@@ -33,7 +33,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         **_columns(str="op backend dtype shape pass"),
         **_columns(float="seconds low high first_call_seconds"),
         **_columns(float="bytes_per_second of_copy peak_bytes budget_used"),
-        **_columns(str="case status verdict cause", int="rank"),
+        **_columns(str="case status verdict cause", int="rank") | _columns(str="timed_verdict"),
     },
     "comparisons": {
         **_columns(str="op backend against dtype shape pass outcome"),
@@ -44,7 +44,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         **_columns(float="max_ulps worst_input", str="verdict", bool="known fails"),
         **_columns(float="max_ulps_normal budget_used input expected got"),
         **_columns(int="failed loose monotonic_breaks"),
-        **_columns(float="first_break", str="case cause reason", object="failing_ranges"),
+        **_columns(float="first_break", str="case cause reason kind", object="failing_ranges"),
     },
     "parts": _columns(str="op backend dtype quantity", int="first_bits") | _columns(str="facts"),
     "binades": _columns(

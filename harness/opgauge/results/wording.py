@@ -1,13 +1,16 @@
 """A run in sentences, as the terminal, an assertion and every report say it."""
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
+from opgauge.results.attempts import MAIN_TABLES, attempts
 from opgauge.results.findings import Finding
 
 if TYPE_CHECKING:
     from opgauge.results.results import Results
 
 MOST_FINDINGS = 8
+_MOST_REASONS = 4
 
 
 def count(number: int, noun: str) -> str:
@@ -31,11 +34,29 @@ def outcome(results: "Results") -> str:
     scope = ", ".join(count(number, noun) for number, noun in sizes if number) or "no results"
     if function := results.meta.get("function"):
         scope += f" for {function}"
+    if shard := results.meta["shard"]:
+        scope += f", in shard {shard[0]}/{shard[1]} alone"
     if not results.complete:
-        return f"Incomplete: {found} in {scope} so far."
+        has_rows = any(number for number, _ in sizes)
+        return f"Incomplete: {found} in {scope} so far." if has_rows else "Incomplete: no results."
     if not failing and known:
         found = f"nothing new, {found}" if results.ok else found
     return f"{'Passed' if results.ok else 'Failed'}: {found} in {scope}."
+
+
+def caveats(results: "Results") -> list[str]:
+    """What a reader of the outcome must know besides: above all, what was not judged."""
+    reasons: Counter[str] = Counter()
+    for kind in results.runs:
+        why = attempts(kind, results.table(MAIN_TABLES[kind]))["why"]
+        reasons.update(why[why != ""].value_counts(sort=False).to_dict())
+    shown = [f"{why} ({number:,})" for why, number in reasons.most_common(_MOST_REASONS)]
+    if rest := reasons.most_common()[_MOST_REASONS:]:
+        shown.append(f"{count(len(rest), 'other reason')} ({sum(n for _, n in rest):,})")
+    lines = (
+        [f"Not judged: {count(reasons.total(), 'result')}: {'; '.join(shown)}."] if shown else []
+    )
+    return lines + [line for meta in results.runs.values() for line in meta.get("remarks", ())]
 
 
 def finding_lines(finding: Finding) -> list[str]:
@@ -45,13 +66,17 @@ def finding_lines(finding: Finding) -> list[str]:
         f"{worst['verdict']}{status}: {finding.title} [{count(len(finding.rows), 'row')}]",
         f"  cause: {finding.cause}",
         f"  worst: {finding.worst_text}",
+        *([f"  beyond what is accepted: {worst['excess']}"] if worst["excess"] else []),
     ]
 
 
 def summary(results: "Results") -> str:
     failing = [finding for finding in results.findings if finding.fails]
-    lines = [outcome(results), *results.problems]
+    lines = [outcome(results), *caveats(results), *results.problems]
     lines += [line for finding in failing[:MOST_FINDINGS] for line in finding_lines(finding)]
+    for row in results.sweeps.query("fails").to_dict("records"):
+        where = f"{row['op']} on {row['backend']}, {row['dtype']}, {row['quantity']}"
+        lines.append(f"{row['verdict']}: {where}: {row['cause']}".removesuffix(": "))
     if len(failing) > MOST_FINDINGS:
         lines.append(f"and {count(len(failing) - MOST_FINDINGS, 'more finding')}")
     return "\n".join(lines)

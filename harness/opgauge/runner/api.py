@@ -47,11 +47,13 @@ def run(
     """Judges the given spec files and folders, or the shipped ones. Only `out` stores anything."""
     paths = [os.fspath(path) for path in as_list(specs)]
     selection = Selection.of(ops, backends, dtypes, cases, profile)
-    session = Session.open("run", out, resume, shard, progress)
     loaded = load_cases(paths, seed) if paths else shipped_cases(selection.ops)
     jobs = selection.jobs(loaded)
     gate = Gate(selection, seed, strict, baseline)
-    with Cluster.at(scheduler) as cluster:
+    with (
+        Session.open("run", out, resume, shard, progress) as session,
+        Cluster.at(scheduler) as cluster,
+    ):
         chosen, left_out = selection.find_backends(here=not cluster)
         candidates = [Candidate(backend, timeout=timeout) for backend in chosen]
         optional = None if selection.backends else left_out
@@ -60,7 +62,7 @@ def run(
             "seed": seed,
             "command": command_line("run", paths, selection, seed, **gate.flags()),
             "settings": settings | asdict(selection),
-            "fingerprint": fingerprint(loaded) if paths else "",
+            "fingerprint": fingerprint(loaded),
             "left_out": left_out,
         }
         if cluster:
@@ -83,12 +85,13 @@ def _on_cluster(
 
 
 def fingerprint(cases: Sequence[Case]) -> str:
-    """Changes when a spec's file, or an array that it reads, does."""
+    """Changes when a spec's file, an array that it reads or an op's definition does."""
     files = {case.file for case in cases}
+    files |= {Path(define.__code__.co_filename) for define in {case.op.define for case in cases}}
     for case in cases:
         sources = (source for source in case.sources.values() if isinstance(source, Source))
         files |= {case.file.parent / source.file for source in sources if source.file}
-    digests = sorted(hashlib.sha256(file.read_bytes()).digest() for file in files)
+    digests = sorted(hashlib.sha256(file.read_bytes()).digest() for file in files if file.is_file())
     return hashlib.sha256(b"".join(digests)).hexdigest()
 
 

@@ -1,9 +1,11 @@
 """Runs units of work on Dask distributed. Each Dask worker keeps its own backend processes."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from opgauge import __version__
@@ -13,7 +15,7 @@ from opgauge.runner.subjects import Candidate, Subject, started
 
 Task = tuple[Sequence[Candidate], Any]
 Function = Callable[[Sequence[Subject], Any], Iterable[tuple[str, Record]]]
-_CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
+_CONNECT_SECONDS, _WORKER_SECONDS, _LOST_SECONDS = 10, 60, 30
 _GPU = {"GPU": 1}
 
 
@@ -48,19 +50,19 @@ class Cluster:
             try:
                 yield cls(client)
             finally:
-                client.run(_stop_all, client.id, on_error="ignore")
+                with suppress(Exception):  # a lost scheduler has been reported already
+                    client.run(_stop_all, client.id, on_error="ignore")
 
     def describe(
         self, candidates: Sequence[Candidate], left_out: dict[str, str] | None
     ) -> dict[str, Any]:
         """What each backend says of itself there. Given `left_out`, it notes a missing one."""
-        workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
-        has_gpu = any(worker["resources"].get("GPU") for worker in workers)
+        has_gpu = self._has_workers(gpu=True)
         for candidate in candidates:
             try:
                 if candidate.backend.device == "cuda" and not has_gpu:
                     raise Unavailable("no Dask worker was started with --resources GPU=1")
-                self._described |= dict(self._result(self._submit(_describe, [candidate], None)))
+                self._described |= dict(self.run(_describe, [([candidate], None)]))
             except Unavailable as reason:
                 if left_out is None:
                     raise
@@ -69,17 +71,37 @@ class Cluster:
 
     def run(self, function: Function, tasks: Sequence[Task]) -> Iterator[tuple[str, Record]]:
         """Dask runs a task again if its worker is lost."""
-        from distributed import as_completed
-
-        for future in as_completed(
-            [self._submit(function, *task) for task in tasks], loop=self._client.loop
-        ):
+        finished: SimpleQueue[Any] = SimpleQueue()
+        waiting = {self._submit(function, *task): _needs_gpu(task[0]) for task in tasks}
+        for future in waiting:
+            future.add_done_callback(finished.put)
+        last_served = time.monotonic()
+        while waiting:
+            try:
+                future = finished.get(timeout=1)
+            except Empty:
+                if self._has_workers(gpu=any(waiting.values())):
+                    last_served = time.monotonic()
+                elif time.monotonic() - last_served > _LOST_SECONDS:
+                    raise BackendError(
+                        f"the cluster has had no workers for its tasks for {_LOST_SECONDS} s"
+                    ) from None
+                continue
+            del waiting[future]
             yield from self._result(future)
 
+    def _has_workers(self, gpu: bool) -> bool:
+        try:
+            workers = self._client.scheduler_info(n_workers=-1).get("workers", {}).values()
+        except (OSError, RuntimeError) as error:
+            raise BackendError(f"the scheduler was lost: {describe(error)}") from None
+        return any(not gpu or worker["resources"].get("GPU") for worker in workers)
+
     def _submit(self, function: Function, candidates: Sequence[Candidate], units: Any) -> Any:
-        needs_gpu = any(candidate.backend.device == "cuda" for candidate in candidates)
         task = _Task(self._client.id, function, candidates, units, dict(self._described))
-        return self._client.submit(task, pure=False, resources=_GPU if needs_gpu else None)
+        return self._client.submit(
+            task, pure=False, resources=_GPU if _needs_gpu(candidates) else None
+        )
 
     def _result(self, future: Any) -> list[tuple[str, Record]]:
         try:
@@ -88,6 +110,10 @@ class Cluster:
             raise
         except Exception as error:
             raise BackendError(f"the cluster failed: {describe(error)}") from None
+
+
+def _needs_gpu(candidates: Sequence[Candidate]) -> bool:
+    return any(candidate.backend.device == "cuda" for candidate in candidates)
 
 
 _subjects: dict[tuple[str, int, str], tuple[Subject, ExitStack]] = {}
@@ -114,9 +140,9 @@ class _Task:
             stack = ExitStack()
             _subjects[key] = stack.enter_context(started([candidate]))[0], stack
         subject = _subjects[key][0]
-        versions = subject.worker.profile.versions
-        if versions != self.described.get(candidate.name, {}).get("versions", versions):
-            raise BackendError(f"the Dask workers differ in their versions of {candidate.name}")
+        own = subject.describe()
+        if own | {"device": None} != self.described.get(candidate.name, own) | {"device": None}:
+            raise BackendError(f"the Dask workers differ in the versions or code of {subject.name}")
         return subject
 
 

@@ -17,7 +17,7 @@ from opgauge.runner.judging import conclude
 from opgauge.runner.selection import Selection
 from opgauge.runner.session import Session
 from opgauge.specs.loader import load_cases, shipped_cases
-from opgauge.sweeping.summary import sweeps_table
+from opgauge.sweeping.summary import changed_file, concluded
 
 
 def merge(folders: Sequence[PathLike], out: PathLike, baseline: PathLike | None = None) -> Results:
@@ -49,32 +49,40 @@ def merge(folders: Sequence[PathLike], out: PathLike, baseline: PathLike | None 
             f"missing shards: {', '.join(f'{index}/{count}' for index in gaps[:20])}"
         )
 
-    session = Session.open(kind, out)
+    metas = [results.runs[kind] for _, results in loaded]
     tables = {
         name: pd.concat([results.table(name) for _, results in loaded], ignore_index=True)
         for name in TABLES_OF[kind]
     }
-    meta = first | {"id": uuid.uuid4().hex, "shard": None}
+    is_strict = any(meta["strict"] for meta in metas)
+    meta = first | {"id": uuid.uuid4().hex, "shard": None, "strict": is_strict, "remarks": []}
     if kind == "sweep":
-        tables["sweeps"] = sweeps_table(tables["parts"], bool(meta["function"]), meta["strict"])
+        if file := changed_file(tables["parts"]):
+            raise UsageError(f"the shards ran different code: {file} was changed between them")
+        meta |= concluded(tables, meta)
     else:
-        settings, seed = meta["settings"], meta["seed"]
-        selection = Selection.of(
-            *(settings[k] for k in ("ops", "backends", "dtypes", "cases", "profile"))
-        )
-        gate = Gate(selection, seed, meta["strict"], baseline or meta["baseline"] or None)
-        # Naming a convention needs the specs, which may have stayed on the shards' machines.
-        present = all(Path(path).exists() for path in settings["specs"])
-        cases = (
-            (load_cases(settings["specs"], seed) if present else [])
-            if settings["specs"]
-            else shipped_cases()
-        )
-        meta |= conclude(tables["results"], gate, meta, {(c.op.name, c.name): c for c in cases})
-        meta["reproducers"] = {
-            k: v for _, r in loaded for k, v in r.meta.get("reproducers", {}).items()
-        }
-    return session.close(Results({kind: meta}, tables))
+        baselines = sorted({each["baseline"] for each in metas} - {""})
+        if len(baselines) > 1 and not baseline:
+            raise UsageError(f"the shards had {' and '.join(baselines)}; choose with --baseline")
+        meta |= _gated(tables["results"], meta, baseline or next(iter(baselines), None))
+        meta["reproducers"] = {k: v for m in metas for k, v in m.get("reproducers", {}).items()}
+    with Session.open(kind, out) as session:
+        return session.close(Results({kind: meta}, tables))
+
+
+def _gated(frame: pd.DataFrame, meta: Meta, baseline: PathLike | None) -> Meta:
+    settings, seed = meta["settings"], meta["seed"]
+    selection = Selection.of(
+        *(settings[k] for k in ("ops", "backends", "dtypes", "cases", "profile"))
+    )
+    if not settings["specs"]:
+        cases = shipped_cases()
+    elif all(Path(path).exists() for path in settings["specs"]):
+        cases = load_cases(settings["specs"], seed)
+    else:  # they stayed on the shards' machines, and no convention can be named without them
+        cases = []
+    gate = Gate(selection, seed, meta["strict"], baseline)
+    return conclude(frame, gate, meta, {(case.op.name, case.name): case for case in cases})
 
 
 def _identity(meta: Meta) -> dict[str, Any]:
@@ -83,7 +91,7 @@ def _identity(meta: Meta) -> dict[str, Any]:
         "opgauge versions": meta["opgauge"],
         "settings": {**meta["settings"], "specs": None},
         "specs": meta.get("fingerprint"),
-        "backends": {
+        "backends or their code": {
             name: backend | {"device": None} for name, backend in meta["backends"].items()
         },
     }

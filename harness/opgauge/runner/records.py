@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from opgauge.dtypes import Array, is_labels, shape_text
+from opgauge.faults import DEATHS, faults_as_text
 from opgauge.gate.known import shipped_findings
 from opgauge.runner.subjects import Subject
 from opgauge.verdicts.diagnosis import ANY, explains
-from opgauge.verdicts.judge import Judgement, judge, outputs
+from opgauge.verdicts.judge import Judgement, all_faults, judge, outputs
 from opgauge.verdicts.trial import Trial
 from opgauge.verdicts.truth import Truth
 from opgauge.workers.call import Call, Outcome
@@ -42,6 +43,7 @@ def record(trial: Trial, attempts: Sequence[tuple[Subject, Call, Outcome]]) -> R
                     **key,
                     **facts,
                     **vars(judgement),
+                    "kind": judgement.kind.value if judgement.kind else "",
                     "backend": subject.name,
                     "input": _worst_input(trial, quantity, judgement),
                     "composed": subject.is_backend and subject.is_composed(call),
@@ -49,6 +51,9 @@ def record(trial: Trial, attempts: Sequence[tuple[Subject, Call, Outcome]]) -> R
                     "native_too": _native_fails_alike(trial, subject, quantity, judgement),
                 }
             )
+            if judgement.verdict in ("wrong", "error"):
+                faults = all_faults(trial, outcome, quantity, subject.conventions(trial))
+                tables["results"][-1]["faults"] = faults_as_text(faults)
             if judgement.verdict == "wrong":
                 tables["results"][-1]["fits"] = _fits(
                     trial, subject, outcome, tables["results"][-1]
@@ -100,7 +105,11 @@ def _worst_input(trial: Trial, quantity: str, judgement: Judgement) -> float:
 def _native_fails_alike(
     trial: Trial, subject: Subject, quantity: str, judgement: Judgement
 ) -> bool:
-    if subject.is_backend or judgement.verdict not in ("wrong", "error"):
+    if (
+        subject.is_backend
+        or judgement.verdict not in ("wrong", "error")
+        or judgement.kind in DEATHS
+    ):
         return False
     native = replace(trial.call(), native=True)
     if subject.is_composed(native):

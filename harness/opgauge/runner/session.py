@@ -19,6 +19,7 @@ import pandas as pd
 
 from opgauge import __version__
 from opgauge.errors import BackendError, StorageError, UsageError
+from opgauge.gate.passing import functions_of
 from opgauge.results import store
 from opgauge.results.journal import Journal
 from opgauge.results.results import Meta, Results
@@ -58,6 +59,7 @@ class Session:
     progress: Progress | None = None
 
     @classmethod
+    @contextmanager
     def open(
         cls,
         kind: str,
@@ -65,12 +67,30 @@ class Session:
         resume: bool = False,
         shard: str | None = None,
         progress: Progress | None = None,
-    ) -> "Session":
-        if out is not None:
-            store.claim(Path(out), [kind])
-        elif resume:
+    ) -> Iterator["Session"]:
+        """Holds the folder for one command."""
+        session = cls(kind, None if out is None else Path(out), resume, _shard(shard), progress)
+        if resume and not session.out:
             raise UsageError("resuming needs the folder of the run to resume")
-        return cls(kind, None if out is None else Path(out), resume, _shard(shard), progress)
+        with ExitStack() as stack:
+            if session.out:
+                stack.enter_context(store.locked(session.out))
+                store.claim(session.out, [kind])
+                stack.enter_context(store.superseded(session.out, kind, session._first_facts()))
+            yield session
+
+    def _first_facts(self) -> Meta:
+        return {
+            "id": uuid.uuid4().hex,
+            "opgauge": __version__,
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "hardware": {},
+            "complete": False,
+            "shard": self.shard,
+            "seed": 0,
+            "command": f"opgauge {self.kind}",
+            "backends": {},
+        }
 
     def gather(
         self,
@@ -82,15 +102,7 @@ class Session:
 
         `meta["settings"]` and `meta["backends"]` must be the same for a run to be resumed.
         """
-        meta = {
-            "id": uuid.uuid4().hex,
-            "opgauge": __version__,
-            "created": datetime.now(UTC).isoformat(timespec="seconds"),
-            "hardware": hardware() if self.out else {},
-            "complete": False,
-            "shard": self.shard,
-            **meta,
-        }
+        meta = self._first_facts() | {"hardware": hardware() if self.out else {}} | meta
         if self.shard:
             index, count = self.shard
             size = len(units)  # neighbours share compiled programs, so shards are runs of them
@@ -146,11 +158,14 @@ class Session:
     def _resumed(self, meta: Meta) -> list[Record]:
         if not (self.resume and self.out and Journal(self.out, self.kind).path.exists()):
             return []
+        if functions_of(meta):  # nothing could prove that all it depends on is as it was
+            meta["remarks"] = ["Resume: a user's function is always judged afresh."]
+            return []
         earlier, records = Journal(self.out, self.kind).read()
         now = json.loads(json.dumps(meta))
         for key in ("opgauge", "settings", "backends", "fingerprint", "shard"):
             if earlier.get(key) != now.get(key):
-                what = {"fingerprint": "specs", "backends": "backends or function"}.get(key, key)
+                what = {"fingerprint": "specs", "backends": "backends or their code"}.get(key, key)
                 raise UsageError(
                     f"cannot resume: the run in {self.out} differs in its {what}; "
                     "repeat its command, or run without --resume"

@@ -88,8 +88,8 @@ class Subject:
 
     def describe(self) -> dict[str, Any]:
         profile = self.worker.profile
-        source = {"source": profile.function.fingerprint[:16]} if profile.function else {}
-        return {"versions": profile.versions, "device": profile.device, **source}
+        code = {"source" if profile.function else "plugin": profile.code}
+        return {"versions": profile.versions, "device": profile.device, **code}
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
@@ -107,6 +107,8 @@ class Candidate:
     timeout: float = DEFAULT_TIMEOUT
     threads: int | None = None
     label: str = ""
+    witnessed: bool = False
+    """Whether its worker notes the files that the function uses."""
 
     @property
     def name(self) -> str:
@@ -120,6 +122,7 @@ class Candidate:
             self.backend,
             self.function,
             in_place=self.in_place,
+            witnessed=self.witnessed,
             timeout=self.timeout,
             environment=limits,
         )

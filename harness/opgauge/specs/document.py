@@ -1,17 +1,17 @@
 """A YAML file as plain data, with the line of everything in it. It never executes code."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from opgauge.errors import UsageError, unknown
+from opgauge.quiet import without_warnings
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_DEPTH = 32
@@ -19,6 +19,9 @@ MAX_NODES = 2_000_000
 """With every alias written out."""
 _MOST_PROBLEMS = 100
 _PLAIN_TAGS = ("str", "int", "float", "bool", "null", "seq", "map", "merge")
+
+_TEXT_KEYS = ("name", "note", "report", "erratum", "file", "reason", "case", "detail", "versions")
+"""Their values are taken as they are typed, so that `1.10` does not become `1.1`."""
 
 _STRAYS = {
     "\t": "a tab, which YAML does not allow here; use spaces",
@@ -46,6 +49,17 @@ class Strict(BaseModel):
         extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_keys(cls, data: Any) -> Any:
+        """`note:` with nothing after it is as good as no note."""
+        if not isinstance(data, dict):
+            return data
+        optional = [name for name, field in cls.model_fields.items() if not field.is_required()]
+        return {
+            key: value for key, value in data.items() if not (value is None and key in optional)
+        }
+
 
 class Document:
     """`problems` gathers what is wrong, so that all of it can be reported at once."""
@@ -59,7 +73,7 @@ class Document:
         yaml = YAML(typ="safe", pure=True)
         yaml.max_depth, yaml.allow_duplicate_keys = MAX_DEPTH, True
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with without_warnings():
                 self._root = yaml.compose(text)
                 if self._root is None:
                     raise Problems([f"{path}:1: the file is empty"])
@@ -124,7 +138,9 @@ class Document:
         if isinstance(node, MappingNode):
             children = [child for pair in node.value for child in pair]
             first_lines: dict[str, int] = {}
-            for key, _ in node.value:
+            for key, value in node.value:
+                if key.value in _TEXT_KEYS:
+                    _as_typed(value)
                 if (name := str(key.value)) in first_lines:
                     self.problems.append(
                         f"{self.path}:{key.start_mark.line + 1}: duplicate key {name!r}, "
@@ -148,6 +164,14 @@ class Document:
         elif error.context and error.context_mark and error.context_mark.line != line:
             message += f" (begun on line {error.context_mark.line + 1})"
         return f"{self.path}:{line + 1}: {message}"
+
+
+def _as_typed(node: Node) -> None:
+    """Makes text of the numbers and booleans in a value, or directly within it."""
+    items = node.value if isinstance(node, SequenceNode) else [node]
+    for item in [value for _, value in node.value] if isinstance(node, MappingNode) else items:
+        if isinstance(item, ScalarNode) and str(item.tag).endswith((":int", ":float", ":bool")):
+            item.tag = "tag:yaml.org,2002:str"
 
 
 def explain(detail: ErrorDetails, model: type[BaseModel] | None = None) -> str:

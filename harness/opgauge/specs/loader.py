@@ -10,11 +10,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from opgauge import plugins
 from opgauge.dtypes import FORMATS
 from opgauge.errors import UsageError, choose, unknown
+from opgauge.ops.answer import Undefined
 from opgauge.ops.op import Op
 from opgauge.specs.case import Case, case_name
 from opgauge.specs.claims import broken_claims
@@ -239,6 +241,14 @@ class _Reader:
         tensors = sample.unrounded(self.seed, FORMATS["float64"])
         if not (expect and expect.undefined):
             case.op.require_fit(tensors, case.params)
+        if not (expect or case.spec.printed):
+            try:
+                case.op.evaluate(tensors, case.params, np.dtype(np.float64))
+            except Undefined as reason:
+                raise UsageError(
+                    f"{case.name} has no exact answer, so nothing could be judged: {reason}; "
+                    "add `expect: undefined` if that is meant"
+                ) from None
         if (expect or case.spec.printed) and not self.timed:
             for section, complaint in broken_claims(case, self.seed):
                 self.document.report([*place, section], f"{case.name}: {section}: {complaint}")

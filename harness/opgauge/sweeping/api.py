@@ -17,7 +17,7 @@ from opgauge.runner.selection import Selection, as_list
 from opgauge.runner.session import Progress, Record, Session, cores
 from opgauge.runner.subjects import Candidate, Subject, started
 from opgauge.sweeping.part import PART, Part, Sweeper
-from opgauge.sweeping.summary import sweeps_table
+from opgauge.sweeping.summary import concluded
 from opgauge.workers.process import DEFAULT_TIMEOUT
 
 _DTYPES = ("float16", "bfloat16", "float32")
@@ -54,13 +54,19 @@ def sweep(
     chosen = as_list(
         _QUANTITIES[choose("quantity", q, _QUANTITIES)] for q in as_list(quantities) or ["value"]
     )
-    session = Session.open("sweep", out, resume, shard, progress)
     if function and not selection.backends:
         selection = Selection.of(ops, find_backend(framework).name, dtypes)
 
-    with Cluster.at(scheduler) as cluster, ExitStack() as stack:
+    with ExitStack() as stack:
+        session = stack.enter_context(Session.open("sweep", out, resume, shard, progress))
+        cluster = stack.enter_context(Cluster.at(scheduler))
         found, left_out = selection.find_backends(here=not cluster)
-        candidates = {b.name: Candidate(b, function, timeout=timeout, threads=1) for b in found}
+        candidates = {
+            b.name: Candidate(
+                b, function, timeout=timeout, threads=1, witnessed=bool(function and shard)
+            )
+            for b in found
+        }
         optional = None if selection.backends else left_out
         if cluster:
             described = cluster.describe(list(candidates.values()), optional)
@@ -96,8 +102,8 @@ def sweep(
             return _locally(units, subjects, candidates, jobs)
 
         meta, tables = session.gather(meta, units, work)
-    tables["sweeps"] = sweeps_table(tables["parts"], bool(function), strict)
-    return session.close(Results({"sweep": meta}, tables))
+        meta |= concluded(tables, meta)
+        return session.close(Results({"sweep": meta}, tables))
 
 
 def _swept(subjects: Sequence[Subject], units: _Units) -> list[tuple[str, Record]]:

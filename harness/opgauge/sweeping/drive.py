@@ -57,6 +57,11 @@ def blocks(host: Host, call: Call, first_bits: list[int]) -> Array:
     return np.concatenate(picked)
 
 
+def files_used(host: Host) -> dict[str, str]:
+    """The digests of those that the function has come to use, if they are being noted."""
+    return host.witness.news() if host.witness else {}
+
+
 def _chunk(host: Host) -> int:
     return _CHUNK.get(host.adapter.device, _CHUNK["cpu"])
 

@@ -9,11 +9,13 @@ import numpy as np
 
 from opgauge.dtypes import FORMATS, Array
 from opgauge.errors import BackendError, Unavailable
+from opgauge.faults import DEATHS, Kind
 from opgauge.runner.subjects import Subject
 from opgauge.sweeping import columns as c
 from opgauge.sweeping import drive, plan
 from opgauge.verdicts.judge import Judgement, judge, measured, outputs
 from opgauge.workers.call import Call, Outcome
+from opgauge.workers.process import Died
 
 PART = 2**26
 MOST_RANGES = 16
@@ -65,10 +67,12 @@ class Sweeper:
         self.count = min(PART, 2**self.format.bits)
         self.statistics = np.zeros((self.count // self.block, c.STATISTICS), np.float32)
         self.directions = np.zeros(len(self.statistics))
+        self.convention: str | None = None
         self.worst: dict[str, dict[str, Any]] = {}
         """The worst element by each measure."""
 
     def sweep(self) -> dict[str, Any]:
+        """By the first of the subject's conventions that passes, as in a run."""
         part = self.part
         everything = np.arange(part.first_bits, part.first_bits + min(self.count, 2**16))
         trial = plan.trial_at(
@@ -77,32 +81,51 @@ class Sweeper:
         call = trial.call(self.subject.named)
         if part.quantity == "value":
             call = replace(call, differentiate=(), upstreams=())
-        outcome = self.subject.worker.execute(call)
-        first = judge(trial, outcome, part.quantity)
+        outcome, conventions = self.subject.worker.execute(call), self.subject.conventions(trial)
+        first = judge(trial, outcome, part.quantity, conventions)
         if first.element < 0:
             return self._refusal(first)
+        summaries = []
+        for self.convention in conventions:
+            self.worst = {}
+            try:
+                self._sweep(call, outcome)
+            except Unavailable:
+                raise
+            except BackendError as error:
+                kind = error.fault.kind if isinstance(error, Died) else Kind.RAISES
+                return self._refusal(Judgement("error", str(error), kind=kind))
+            with np.errstate(all="ignore"):
+                summaries.append((self.statistics[:, c.FAILED].sum(), self._summary()))
+            if not summaries[-1][0]:
+                break
+        failed, summary = min(summaries, key=lambda each: each[0])
+        if first.verdict == "wrong" and not failed:
+            return self._refusal(replace(first, cause=f"on its first call: {first.cause}"))
+        return summary
+
+    def _sweep(self, call: Call, outcome: Outcome) -> None:
         with np.errstate(all="ignore"):
             if self.format.is_half:
-                self._judge(np.arange(len(self.statistics)), outputs(outcome, part.quantity)[0])
+                self._judge(
+                    np.arange(len(self.statistics)), outputs(outcome, self.part.quantity)[0]
+                )
             else:
-                try:
-                    self._scan(call)
-                except Unavailable:
-                    raise
-                except BackendError as error:
-                    return self._refusal(Judgement("error", str(error)))
-            return self._summary()
+                self._scan(call)
 
     def _refusal(self, judgement: Judgement) -> dict[str, Any]:
-        facts = {"inputs": 0, "verdict": judgement.verdict, "cause": judgement.cause}
+        kind = judgement.kind.value if judgement.kind else ""
+        facts = {"inputs": 0, "verdict": judgement.verdict, "cause": judgement.cause, "kind": kind}
         return {"parts": [self._row(facts)]}
 
     def _row(self, facts: dict[str, Any]) -> dict[str, Any]:
+        if facts["inputs"] or facts["kind"] not in [kind.value for kind in DEATHS]:
+            facts |= {"files": self.subject.worker.ask(drive.files_used)}
         return {**self.part.key, "first_bits": self.part.first_bits, "facts": json.dumps(facts)}
 
     def _scan(self, call: Call) -> None:
         part, ask = self.part, self.subject.worker.ask
-        spans = plan.spans(part.op, part.quantity)
+        spans = plan.spans(part.op, part.quantity, self.convention)
         offsets = spans[:, c.START] - part.first_bits
         spans = spans[(offsets >= 0) & (offsets < self.count)]
         statistics = ask(drive.scan, call, part.first_bits, self.count, spans).copy()
@@ -134,7 +157,7 @@ class Sweeper:
         bits = part.first_bits + blocks[:, None] * self.block + np.arange(self.block)
         trial = plan.trial_at(part.op, from_bits(bits.ravel(), part.dtype))
         values = got.astype(np.float64)
-        truth, errors, used, _ = measured(trial, part.quantity, 0, values)
+        truth, errors, used, _ = measured(trial, part.quantity, 0, values, self.convention)
         ulps = errors / self.format.ulp(truth.value)
         is_normal = np.abs(truth.value) >= self.format.smallest_normal
         measures = {"ulps": ulps, "used": used, "normal": np.where(is_normal, ulps, 0)}
@@ -149,10 +172,12 @@ class Sweeper:
                 self.worst[measure] = {"score": float(scores[i]), **where}
                 if measure == "used":
                     outcome = Outcome([got], [{"input": got}])
-                    self.worst[measure]["cause"] = judge(trial, outcome, part.quantity).cause
+                    found = judge(trial, outcome, part.quantity, [self.convention])
+                    kind = found.kind.value if found.kind else ""
+                    self.worst[measure] |= {"cause": found.cause, "kind": kind}
 
         rows = values.reshape(bits.shape)
-        direction = plan.directions(trial, part.quantity).reshape(bits.shape)
+        direction = plan.directions(trial, part.quantity, self.convention).reshape(bits.shape)
         breaks = (np.diff(rows) * direction[:, 1:] < 0) & (direction[:, 1:] == direction[:, :-1])
         fails = ~(used <= 1).reshape(bits.shape)
         columns = {

@@ -32,11 +32,11 @@ def trial_at(op: str, inputs: Array, gradients: bool = True) -> Trial:
     )
 
 
-def directions(trial: Trial, quantity: str) -> Array:
+def directions(trial: Trial, quantity: str, convention: str | None) -> Array:
     """Which way the exact value moves as the input's bits grow: 1, -1, or 0 for neither."""
     if quantity != "value":
         return np.zeros(trial.input.size)
-    slopes = (trial.truths() or {})["grad:input"][0].value
+    slopes = (trial.truths(convention) or {})["grad:input"][0].value
     with np.errstate(invalid="ignore"):
         inputs = trial.input.astype(np.float64).ravel()
         return np.where(
@@ -45,11 +45,11 @@ def directions(trial: Trial, quantity: str) -> Array:
 
 
 @cache
-def spans(op: str, quantity: str) -> Array:
+def spans(op: str, quantity: str, convention: str | None = None) -> Array:
     starts, length, done = np.arange(0, 2**32, c.BINADE), c.BINADE, []
     while starts.size:
         with np.errstate(all="ignore"):
-            fitted = _fitted(op, quantity, starts, length)
+            fitted = _fitted(op, quantity, convention, starts, length)
         retry = (fitted[:, c.MODE] == c.POINTWISE) & (length > c.BLOCK)
         done.append(fitted[~retry])
         shorter = max(c.BLOCK, length // 4)
@@ -58,12 +58,12 @@ def spans(op: str, quantity: str) -> Array:
     return joined[joined[:, c.START].argsort()]
 
 
-def _fitted(op: str, quantity: str, starts: Array, length: int) -> Array:
+def _fitted(op: str, quantity: str, convention: str | None, starts: Array, length: int) -> Array:
     offsets = np.round(np.r_[_NODES, _CHECKS] * (length - 1))
     t = offsets / length
     inputs = (starts[:, None] + offsets).astype(np.uint32).view(np.float32)
     trial = trial_at(op, inputs)
-    truth = (trial.truths() or {})[quantity][0]
+    truth = (trial.truths(convention) or {})[quantity][0]
     value, budget, bound = (
         a.reshape(inputs.shape) for a in (truth.value, truth.budget, truth.accurate)
     )
@@ -80,7 +80,7 @@ def _fitted(op: str, quantity: str, starts: Array, length: int) -> Array:
         slope = (values[:, 3] - values[:, 0]) / t[3]
         spans[:, column], spans[:, column + 1] = values[:, 0], slope
         fits &= np.abs(values[:, :1] + slope[:, None] * t - values) <= _LINE_TOLERANCE * values
-    direction = directions(trial, quantity).reshape(inputs.shape)
+    direction = directions(trial, quantity, convention).reshape(inputs.shape)
     spans[:, c.ULP], spans[:, c.DIRECTION] = ulps[:, 0], direction[:, 0]
     fits &= (ulps == ulps[:, :1]) & (direction == direction[:, :1])
     fits &= np.abs(value) + budget < _FLOAT32.max

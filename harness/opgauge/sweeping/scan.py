@@ -1,5 +1,6 @@
 """Judges float32 outputs against fitted cubics. This runs in the worker."""
 
+import os
 from typing import Any
 
 import numba
@@ -32,6 +33,10 @@ from opgauge.sweeping.columns import (
     ULPS,
     USED,
 )
+
+# A user's function, which is imported by now, is given an empty cache. The scan keeps its own.
+if "OPGAUGE_NUMBA_CACHE_DIR" in os.environ:
+    numba.config.CACHE_DIR = os.environ["OPGAUGE_NUMBA_CACHE_DIR"]
 
 _INFINITY_BITS, _WITHOUT_SIGN = 0x7FF << 52, 2**63 - 1
 

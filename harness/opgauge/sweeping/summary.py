@@ -8,12 +8,31 @@ from typing import Any
 import pandas as pd
 
 from opgauge.dtypes import FORMATS
+from opgauge.faults import Kind
 from opgauge.gate.known import shipped_findings
+from opgauge.gate.passing import nothing_judged
+from opgauge.results.results import Meta
 from opgauge.results.tables import FAULTS, VERDICTS, table
 from opgauge.sweeping.part import fewest_ranges, from_bits
 from opgauge.sweeping.plan import CASE
 
 _KEY = ["op", "backend", "dtype", "quantity"]
+
+
+def concluded(tables: dict[str, pd.DataFrame], meta: Meta) -> Meta:
+    """Adds the sweeps table to those of the parts, and returns more facts of the run."""
+    tables["sweeps"] = sweeps_table(tables["parts"], bool(meta["function"]), meta["strict"])
+    return {"problems": nothing_judged("sweep", tables["sweeps"], meta)}
+
+
+def changed_file(parts: pd.DataFrame) -> str | None:
+    """One that the function used, and that was not the same for all of the parts."""
+    digests: dict[str, str] = {}
+    for text in parts["facts"]:
+        for file, digest in json.loads(text).get("files", {}).items():
+            if digests.setdefault(file, digest) != digest:
+                return file
+    return None
 
 
 def sweeps_table(parts: pd.DataFrame, is_function: bool, strict: bool) -> pd.DataFrame:
@@ -24,7 +43,7 @@ def sweeps_table(parts: pd.DataFrame, is_function: bool, strict: bool) -> pd.Dat
         row |= {"case": CASE, **_joined(facts, row["dtype"])}
         is_fault = row["verdict"] in FAULTS
         named = shipped_findings(row) if is_fault and not is_function else []
-        reasons = [entry.reason for entry, known in named if known.covers(row)]
+        reasons = [entry.reason for entry, known in named if not known.excess(row | {"faults": ""})]
         fails = not reasons if is_fault else strict and row["verdict"] == "loose"
         rows.append(row | {"known": bool(reasons), "reason": "".join(reasons[:1]), "fails": fails})
     return table("sweeps", rows)
@@ -34,9 +53,15 @@ def _joined(facts: list[dict[str, Any]], dtype: str) -> dict[str, Any]:
     swept = [part for part in facts if part["inputs"]]
     row = {"budget_used": math.inf, "failed": 0} | (_of_swept(swept, dtype) if swept else {})
     if refused := [part for part in facts if not part["inputs"]]:
-        worst = min(refused, key=lambda part: VERDICTS.index(part["verdict"]))
-        row |= {"verdict": worst["verdict"], "cause": worst["cause"]}
+        worst = min(refused, key=_gravity)
+        # A part that was not judged hides no fault of another, but leaves the sweep unfinished.
+        if worst["verdict"] in FAULTS or row.get("verdict") != "wrong":
+            row |= {name: worst.get(name, "") for name in ("verdict", "cause", "kind")}
     return row
+
+
+def _gravity(part: dict[str, Any]) -> tuple[int, bool]:
+    return VERDICTS.index(part["verdict"]), part.get("kind") == Kind.GAVE_UP.value
 
 
 def _of_swept(parts: list[dict[str, Any]], dtype: str) -> dict[str, Any]:
@@ -78,6 +103,7 @@ def _of_swept(parts: list[dict[str, Any]], dtype: str) -> dict[str, Any]:
         "monotonic_breaks": breaks,
         "first_break": value(min(first_breaks)) if first_breaks else math.nan,
         "cause": worst("used")["cause"] if failed else "",
+        "kind": worst("used").get("kind", Kind.INEXACT.value) if failed else "",
         "failing_ranges": sorted(
             sorted(map(value, ends)) for side in sides for ends in fewest_ranges(side)
         ),

@@ -1,5 +1,6 @@
 """`opgauge.bench`: times backends and functions, or gates one against another."""
 
+import math
 import operator
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +12,9 @@ import pandas as pd
 
 from opgauge import plugins
 from opgauge.checking.api import find_backend
+from opgauge.dtypes import parse_shape
 from opgauge.errors import UsageError
+from opgauge.gate.passing import functions_of, nothing_judged
 from opgauge.results.results import Meta, Results
 from opgauge.results.tables import FAULTS, table
 from opgauge.runner.api import Names, PathLike, command_line, fingerprint
@@ -19,6 +22,7 @@ from opgauge.runner.selection import Job, Selection, as_list, units_of
 from opgauge.runner.session import Progress, Record, Session
 from opgauge.runner.subjects import Candidate, Subject, started
 from opgauge.specs.loader import load_cases
+from opgauge.specs.model import MAX_ELEMENTS
 from opgauge.timing import stopwatch
 from opgauge.timing.benchmark import PASSES, Benchmark
 from opgauge.timing.duel import Duel, fought
@@ -53,9 +57,8 @@ def bench(
     selection = Selection.of(ops, backends, dtypes, cases, profile)
     if not all(isinstance(function, str) for function in functions):
         raise UsageError("a function is timed in a worker of its own; name it as MODULE:FUNCTION")
-    if threads < 1 or threshold <= 0:
-        raise UsageError("threads and threshold should be above 0")
-    session = Session.open("bench", out, resume, None, progress)
+    if threads < 1 or not 0 < threshold < math.inf:
+        raise UsageError("threads and threshold should be finite numbers above 0")
     loaded = load_cases(paths or plugins.shipped_files("suites"), seed, timed=True)
     jobs = selection.jobs(
         [case for case in loaded if not (case.spec.expect and case.spec.expect.undefined)]
@@ -100,20 +103,58 @@ def bench(
     }
     start = partial(_started, op=jobs[0][0].op.name)
     optional = None if selection.backends or functions else left_out
-    with start([*filter(None, [reference]), *candidates], optional) as subjects:
-        if reference:
-            subjects[0].label = f"{subjects[0].name} (reference)"
-        meta, tables = _time(subjects, jobs, session, meta)
-    if reference and meta["complete"]:
-        tables["comparisons"] = _gate(reference, candidates, jobs, session, meta, tables["timings"])
-    errors = tables["timings"].query("status == 'error'")
-    if not (paths or reference):  # the shipped suite meets known faults, which `run` reports
-        errors = errors[errors["backend"].isin(functions)]
-    meta["problems"] = meta.get("problems", []) + [
-        f"error: {row.op} on {row.backend}, {row.dtype}, {row.shape}: {row.cause}"
-        for row in errors.itertuples()
-    ]
-    return session.close(Results({"bench": meta}, tables))
+    with Session.open("bench", out, resume, None, progress) as session:
+        with start([*filter(None, [reference]), *candidates], optional) as subjects:
+            if reference:
+                subjects[0].label = f"{subjects[0].name} (reference)"
+            meta, tables = _time(subjects, jobs, session, meta)
+        timings, meta["problems"] = tables["timings"], []
+        if reference and meta["complete"]:
+            tables["comparisons"] = _gate(reference, candidates, jobs, session, meta, timings)
+        rival = subjects[0].name if reference else None
+        meta["problems"] += _faults(timings, functions_of(meta), bool(paths), rival)
+        meta["problems"] += nothing_judged("bench", timings, meta)
+        meta["remarks"] = [*meta.get("remarks", ()), *_partly_judged(timings, functions_of(meta))]
+        return session.close(Results({"bench": meta}, tables))
+
+
+def _faults(
+    timings: pd.DataFrame, functions: Sequence[str], own_specs: bool, reference: str | None
+) -> list[str]:
+    """A function fails by any fault. The shipped suite meets known faults of the frameworks.
+
+    So a backend fails only by an error on the user's specs or in a comparison, or by being wrong
+    on a timed input on which its reference is not.
+    """
+    rows, lines = timings.to_dict("records"), dict[str, None]()
+    key = operator.itemgetter("op", "case", "dtype", "pass")
+    right = {key(r) for r in rows if r["backend"] == reference and not _is_wrong_as_timed(r)}
+    for row in rows:
+        is_function = row["backend"] in functions
+        if row["status"] == "error" and (is_function or own_specs or reference):
+            verdict = "error"
+        elif (
+            row["status"] == "timed"
+            and row["verdict"] in FAULTS
+            and (is_function or (key(row) in right and _is_wrong_as_timed(row)))
+        ):
+            verdict = row["verdict"]
+        else:
+            continue
+        where = f"{row['op']} on {row['backend']}, {row['dtype']}, {row['shape']}"
+        lines[f"{verdict}: {where}: {row['cause']}"] = None
+    return list(lines)
+
+
+def _is_wrong_as_timed(row: Record) -> bool:
+    return row["timed_verdict"] in FAULTS
+
+
+def _partly_judged(timings: pd.DataFrame, functions: Sequence[str]) -> list[str]:
+    timed = timings[timings["backend"].isin(functions) & (timings["status"] == "timed")]
+    shapes = [s for s in timed["shape"].unique() if math.prod(parse_shape(s)) > MAX_ELEMENTS]
+    whole = f"the whole result at {', '.join(shapes)}, which is past {MAX_ELEMENTS:,} elements"
+    return [f"Not judged: {whole}. Its leading rows were."] if shapes else []
 
 
 def _names_a_function(name: str) -> bool:
@@ -175,7 +216,7 @@ def _gate(
             row |= {"outcome": "inconclusive", "cause": f"faster, but wrong on {faults[key(row)]}"}
     failing = ("slower", "error", "inconclusive") if strict else ("slower", "error")
     meta["problems"] = [_problem(row) for row in rows if row["outcome"] in failing]
-    if not rows:
+    if not any(row["pairs"] or row["outcome"] == "error" for row in rows):
         meta["problems"] = ["nothing could be compared: no case suits both sides"]
     return table("comparisons", rows)
 

@@ -1,7 +1,8 @@
 """One case in one dtype, timed on several subjects in interleaved rounds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import psutil
@@ -14,10 +15,12 @@ from opgauge.results.tables import FAULTS, VERDICTS
 from opgauge.runner.subjects import Subject
 from opgauge.specs.case import Case
 from opgauge.specs.loader import shipped_cases
+from opgauge.specs.model import MAX_ELEMENTS
 from opgauge.timing import stopwatch
 from opgauge.timing.stopwatch import Prepared
 from opgauge.verdicts.judge import Judgement, judge
 from opgauge.verdicts.trial import Trial
+from opgauge.workers.call import Outcome
 
 PASSES = ("forward", "forward+backward")
 _MOST_GENERATED = 2**19
@@ -25,6 +28,7 @@ _MOST_GENERATED = 2**19
 _COPIES = 4
 """A worker's need for memory, in inputs: the host's, the placed one, and two results."""
 _HARD_SHAPE = (37, 67)
+NO_GRADIENTS = "takes no gradients"
 
 
 class Benchmark:
@@ -67,15 +71,23 @@ class Benchmark:
         return self
 
     def time(
-        self, subjects: Sequence[Subject], which: str, rounds: int, seconds: float
+        self,
+        subjects: Sequence[Subject],
+        which: str,
+        rounds: int,
+        seconds: float,
+        keep: bool = False,
     ) -> list[tuple[Prepared, list[float]]]:
-        """For each subject, the median call of each round. Only one of them runs at a time."""
+        """For each subject, the median call of each round. Only one of them runs at a time.
+
+        With `keep`, a user's function also returns what it computed, for `verdicts`.
+        """
         needed = sum(math.prod(self.shapes[n]) * a.itemsize for n, a in self.trial.tensors.items())
         needed *= sum(_COPIES if s.worker.backend.device == "cpu" else 1 for s in subjects)
         if needed > (free := psutil.virtual_memory().available):
             cause = f"needs about {needed / 2**30:,.1f} GB, and {free / 2**30:,.1f} GB are free"
             return [(Prepared("does not fit in memory", cause), []) for _ in subjects]
-        prepared = [self._prepare(subject, which != "forward") for subject in subjects]
+        prepared = [self._prepare(subject, which != "forward", keep) for subject in subjects]
         samples: list[list[float]] = [[] for _ in subjects]
         order = list(range(len(subjects)))
         for _ in range(rounds):
@@ -90,16 +102,17 @@ class Benchmark:
                 subject.worker.ask(stopwatch.release)
         return list(zip(prepared, samples, strict=True))
 
-    def _prepare(self, subject: Subject, backward: bool) -> Prepared:
+    def _prepare(self, subject: Subject, backward: bool, keep: bool) -> Prepared:
         call = self.trial.call(subject.named)
         if self.dtype == "bfloat16" and not subject.worker.profile.has_bfloat16:
             return Prepared("unsupported", subject.worker.backend.lacks("ml_dtypes"))
         if backward and not (subject.worker.profile.differentiates and call.differentiate):
-            return Prepared("unsupported", "takes no gradients")
+            return Prepared("unsupported", NO_GRADIENTS)
         if subject.named is not None and (lacking := self._stated - subject.named):
             return Prepared("unsupported", f"the function does not take {min(lacking)}")
+        keep = keep and not subject.is_backend and self.is_judged_whole
         try:
-            return subject.worker.ask(stopwatch.prepare, call, self.shapes, backward)
+            return subject.worker.ask(stopwatch.prepare, call, self.shapes, backward, keep)
         except BackendError as error:
             return stopwatch.failed(str(error))
 
@@ -109,24 +122,39 @@ class Benchmark:
         changed = {name for name, value in self.case.params.items() if value != op.defaults[name]}
         return changed | set(self.trial.tensors) - set(op.required)
 
-    def verdicts(self, subjects: Sequence[Subject]) -> list[dict[str, dict[str, Any]]]:
-        """For each subject and pass: the worst verdict, on the timed input and on hard ones."""
+    @property
+    def is_judged_whole(self) -> bool:
+        return math.prod(self.shape) <= MAX_ELEMENTS
+
+    def verdicts(
+        self, subjects: Sequence[Subject], timed: Sequence[Mapping[str, Outcome | None]]
+    ) -> list[dict[str, dict[str, Any]]]:
+        """For each subject and pass: the worst verdict, on the timed input and on hard ones.
+
+        `timed` holds, by pass, what each subject returned while it was timed.
+        """
         trials = [self.trial, *self._hard_trials()]
         futures = [[s.submit(trial.call(s.named)) for trial in trials] for s in subjects]
         found = []
-        for subject, outcomes in zip(subjects, futures, strict=True):
+        for subject, outcomes, kept in zip(subjects, futures, timed, strict=True):
+            attempts = [(t, outcome.result()) for t, outcome in zip(trials, outcomes, strict=True)]
+            attempts += [(self._whole, outcome) for outcome in kept.values() if outcome]
             judged = [
-                (
-                    quantity,
-                    trial,
-                    judge(trial, outcome.result(), quantity, subject.conventions(trial)),
-                )
-                for trial, outcome in zip(trials, outcomes, strict=True)
+                (quantity, trial, judge(trial, outcome, quantity, subject.conventions(trial)))
+                for trial, outcome in attempts
                 for quantity in trial.quantities
             ]
             values = [each for each in judged if each[0] == "value"]
             found.append({PASSES[0]: _worst(values), PASSES[1]: _worst(judged)})
         return found
+
+    @cached_property
+    def _whole(self) -> Trial:
+        """The timed input, with the upstream of both of the calls that are kept."""
+        block, shapes = self.trial, self.shapes
+        tensors = {name: stopwatch.tiled(a, shapes[name]) for name, a in block.tensors.items()}
+        upstreams = tuple(stopwatch.tiled(a, shapes["result"]) for a in block.upstreams[:1]) * 2
+        return Trial(block.case, self.dtype, block.seed, tensors=tensors, upstreams=upstreams)
 
     def _hard_trials(self) -> list[Trial]:
         """Each of the op's families once, with the timed call's parameters."""
@@ -148,4 +176,10 @@ def _worst(judged: Sequence[tuple[str, Trial, Judgement]]) -> dict[str, Any]:
         judged, key=lambda each: (VERDICTS.index(each[2].verdict), -each[2].budget_used)
     )
     cause = f"{trial.case.name}: {worst.cause}" if worst.verdict in FAULTS else ""
-    return {"verdict": worst.verdict, "budget_used": worst.budget_used, "cause": cause}
+    timed = [judgement.verdict for _, each, judgement in judged if each is judged[0][1]]
+    return {
+        "verdict": worst.verdict,
+        "timed_verdict": min(timed, key=VERDICTS.index),
+        "budget_used": worst.budget_used,
+        "cause": cause,
+    }

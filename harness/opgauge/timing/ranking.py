@@ -8,7 +8,8 @@ from scipy import stats
 
 from opgauge.results.tables import FAULTS
 from opgauge.runner.subjects import Subject
-from opgauge.timing.benchmark import PASSES, Benchmark
+from opgauge.timing.benchmark import NO_GRADIENTS, PASSES, Benchmark
+from opgauge.timing.stopwatch import Prepared
 
 ROUNDS = 9
 _ROUND_SECONDS = 0.005
@@ -18,8 +19,12 @@ Row = dict[str, Any]
 def timing_rows(
     benchmark: Benchmark, subjects: Sequence[Subject], copy_rates: dict[str, float]
 ) -> list[Row]:
-    timed = {which: benchmark.time(subjects, which, ROUNDS, _ROUND_SECONDS) for which in PASSES}
-    verdicts = benchmark.verdicts(subjects)  # afterwards, so that the first call is the first
+    timed = {
+        which: benchmark.time(subjects, which, ROUNDS, _ROUND_SECONDS, keep=True)
+        for which in PASSES
+    }
+    kept = [{which: timed[which][i][0].outcome for which in PASSES} for i in range(len(subjects))]
+    verdicts = benchmark.verdicts(subjects, kept)  # afterwards, so that the first call is the first
     rows = []
     for which in PASSES:
         group = []
@@ -41,11 +46,20 @@ def timing_rows(
                     "bytes_per_second": rate,
                     "of_copy": rate / copy_rates[subject.worker.backend.device],
                 }
-            if which == PASSES[0] or prepared.status != "unsupported":
+            if (
+                which == PASSES[0]
+                or prepared.status != "unsupported"
+                or _lacks_backward(subject, prepared)
+            ):
                 group.append(row)
         rank(group)
         rows += group
     return rows
+
+
+def _lacks_backward(subject: Subject, prepared: Prepared) -> bool:
+    """A user's function is asked for one wherever its framework takes gradients."""
+    return not subject.is_backend and prepared.cause != NO_GRADIENTS
 
 
 def rank(rows: list[Row]) -> None:

@@ -1,6 +1,7 @@
 """Times one call on one backend. This runs in the worker."""
 
 import gc
+import re
 import statistics
 import time
 import timeit
@@ -13,12 +14,18 @@ import numpy as np
 
 from opgauge.dtypes import Array, Shape
 from opgauge.errors import Unsupported, describe
-from opgauge.workers.call import Call
+from opgauge.faults import Fault
+from opgauge.workers.call import Call, Outcome
 from opgauge.workers.host import Host
 from opgauge.workers.layouts import layout_of
 
 _WARM_UP_SECONDS = 0.004
 _BEYOND_CACHE_BYTES = 256 * 2**20
+# As Python and NumPy, torch on a CPU and a GPU, TensorFlow, XLA and the kernel's killer say it.
+_OUT_OF_MEMORY = re.compile(
+    r"MemoryError|can't allocate memory|not enough memory|[Oo]ut of memory"
+    r"|ResourceExhaustedError|RESOURCE_EXHAUSTED|\(SIGKILL\)"
+)
 
 
 @dataclass(frozen=True)
@@ -29,20 +36,24 @@ class Prepared:
     peak_bytes: float = np.nan
     moved_bytes: int = 0
     """The least that the call must read and write."""
+    outcome: Outcome | None = None
+    """What the first call and a later one returned, if that was asked for."""
 
 
-def prepare(host: Host, call: Call, shapes: Mapping[str, Shape], backward: bool) -> Prepared:
+def prepare(
+    host: Host, call: Call, shapes: Mapping[str, Shape], backward: bool, keep: bool
+) -> Prepared:
     """Tiles the tensors to `shapes`, places them, and makes the first calls."""
     release(host)
-    adapter = host.adapter
+    adapter, outcome = host.adapter, Outcome() if keep else None
     try:
         with host.scope(call.dtype):
-            arrays = {name: _tiled(array, shapes[name]) for name, array in call.tensors.items()}
+            arrays = {name: tiled(array, shapes[name]) for name, array in call.tensors.items()}
             tensors = host.place(replace(call, tensors=arrays))
             written = np.prod(shapes["result"], dtype=np.int64) * arrays["input"].itemsize
             moved = written + sum(array.nbytes for array in arrays.values())
             if backward:
-                upstream = _tiled(call.upstreams[0], shapes["result"])
+                upstream = tiled(call.upstreams[0], shapes["result"])
                 tensors.insert(0, adapter.place(layout_of("upstream", call.layout)(upstream)))
                 moved += written + sum(arrays[name].nbytes for name in call.differentiate)
             program = host.program(replace(call, tensors=arrays), backward=backward)
@@ -50,22 +61,32 @@ def prepare(host: Host, call: Call, shapes: Mapping[str, Shape], backward: bool)
             run = partial(program, *tensors)
             adapter.synchronize(tensors)
             start = time.perf_counter()
-            adapter.synchronize(run())
+            adapter.synchronize(result := run())
             first = time.perf_counter() - start
+            _keep(host, call, result, backward, outcome)
+            del result
             peak = adapter.peak_bytes(program, *tensors)
             host.held |= {"run": run, "dtype": call.dtype}
+        sample(host, _WARM_UP_SECONDS)
+        if outcome:
+            with host.scope(call.dtype):
+                _keep(host, call, run(), backward, outcome)
     except Unsupported as error:
-        return Prepared("unsupported", str(error))
+        return Prepared("unsupported", str(Fault.of_exception(error)))
     except Exception as error:
         return failed(describe(error))
-    sample(host, _WARM_UP_SECONDS)
-    return Prepared("timed", "", first, peak, int(moved))
+    return Prepared("timed", "", first, peak, int(moved), outcome)
+
+
+def _keep(host: Host, call: Call, result: Any, backward: bool, outcome: Outcome | None) -> None:
+    if outcome:
+        host.keep_value(result[0] if backward else result, outcome)
+    if outcome and backward:
+        host.keep_gradients(call, result[1], outcome)
 
 
 def failed(cause: str) -> Prepared:
-    words = cause.lower().replace("_", "")
-    is_memory = any(sign in words for sign in ("memory", "resourceexhausted", "allocate"))
-    return Prepared("does not fit in memory" if is_memory else "error", cause)
+    return Prepared("does not fit in memory" if _OUT_OF_MEMORY.search(cause) else "error", cause)
 
 
 def sample(host: Host, seconds: float) -> float:
@@ -109,7 +130,7 @@ def _large_buffer(host: Host) -> Any:
     return host.held["buffer"]
 
 
-def _tiled(array: Array, shape: Shape) -> Array:
+def tiled(array: Array, shape: Shape) -> Array:
     if array.shape == shape:
         return array
     repeats = [-(-full // own) for own, full in zip(array.shape, shape, strict=True)]

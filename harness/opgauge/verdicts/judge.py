@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from opgauge.dtypes import FORMATS, Array
+from opgauge.faults import Fault, Kind
+from opgauge.verdicts.stretches import kind_masks, stretches
 from opgauge.verdicts.symptoms import Evidence, symptom
 from opgauge.verdicts.trial import Trial
 from opgauge.verdicts.truth import Truth
@@ -39,6 +41,8 @@ class Judgement:
     kink: float = math.nan
     """The slope that was chosen at a kink."""
     convention: str = ""
+    kind: Kind | None = None
+    """Of the fault that `cause` tells of, or of the reason why nothing was judged."""
 
     @property
     def severity(self) -> tuple[int, float]:
@@ -60,35 +64,80 @@ def judge(
     trial: Trial, outcome: Outcome, quantity: str, conventions: Sequence[str | None] = (None,)
 ) -> Judgement:
     """The verdict by the first of `conventions` that passes. None is the mathematics."""
-    if outcome.unsupported:
-        return Judgement("unsupported", outcome.unsupported)
+    failure, arrays = _failure(outcome, quantity), outputs(outcome, quantity)
+    if failure and failure.kind == Kind.GAVE_UP:
+        return _without_numbers("error", failure)
+    if failure and failure.kind == Kind.UNSUPPORTED and not arrays:
+        return Judgement("unsupported", str(failure), kind=failure.kind)
     if trial.undefined:
         return _undefined(trial, outcome)
-    if quantity != "value" and not (outcome.gradients or outcome.gradient_error):
-        return Judgement("unsupported", "no gradients were taken")
-    truths = trial.truths(conventions[0])
-    if not truths:
-        return Judgement("unsupported", f"the convention {conventions[0]} has no answer here")
-    shape = truths["value"][0].shape
-    if misshapen := [value.shape for value in outcome.values if value.shape != shape]:
-        return _malformed(_shape_cause(misshapen[0], shape))
-    if error := outcome.value_error if quantity == "value" else outcome.gradient_error:
-        return Judgement("error", error, budget_used=math.inf)
+    if not (arrays or failure):
+        return Judgement("unsupported", str(Fault(Kind.NO_GRADIENTS)), kind=Kind.NO_GRADIENTS)
+    if not trial.truths(conventions[0]):
+        lack = f"the convention {conventions[0]} has no answer here"
+        return Judgement("unsupported", lack, kind=Kind.NO_ANSWER)
+    faults = _faults_of_form(trial, outcome, quantity, conventions[0])
+    if faults and faults[0].kind != Kind.OVERWRITES:
+        return _without_numbers("error" if faults[0] is failure else "wrong", faults[0])
+    judgement = _by_conventions(trial, quantity, arrays, conventions)
+    if faults and judgement.verdict != "wrong":
+        return _without_numbers("wrong", faults[0])
+    return judgement
+
+
+def all_faults(
+    trial: Trial, outcome: Outcome, quantity: str, conventions: Sequence[str | None]
+) -> list[Fault]:
+    """Of a result that is at fault. Its verdict tells of one, behind which others could hide."""
+    if not (truths := trial.truths(conventions[0])):
+        return []
+    faults = _faults_of_form(trial, outcome, quantity, conventions[0])
+    size = truths[quantity][0].value.size
+    arrays = outputs(outcome, quantity)
+    if not (size and arrays) or any(a.size != size or a.dtype.kind not in "fViub" for a in arrays):
+        return faults
+    convention = _by_conventions(trial, quantity, arrays, conventions).convention or None
+    results = []
+    with np.errstate(all="ignore"):
+        for position, array in enumerate(arrays):
+            got, upstream = array.astype(np.float64).ravel(), 0 if quantity == "value" else position
+            truth, _, used, _ = measured(trial, quantity, upstream, got, convention)
+            results.append((truth, got, used))
+        inputs = trial.input.astype(np.float64).ravel()
+    order = np.argsort(inputs, kind="stable") if trial.op.elementwise else None
+    return faults + stretches(results, order)
+
+
+def _failure(outcome: Outcome, quantity: str) -> Fault | None:
+    if quantity == "value":
+        return outcome.value_failure
+    lacks_op = outcome.value_failure and outcome.value_failure.kind == Kind.UNSUPPORTED
+    return outcome.gradient_failure or (outcome.value_failure if lacks_op else None)
+
+
+def _faults_of_form(
+    trial: Trial, outcome: Outcome, quantity: str, convention: str | None
+) -> list[Fault]:
+    """Those that need no look at the numbers, the most telling first."""
+    truths = trial.truths(convention) or {}
+    # A value of the wrong shape is why its backward pass fails.
+    faults = _wrong_shapes(outcome.values, truths["value"][0].shape)
+    failure = _failure(outcome, quantity)
+    if failure and failure.kind != Kind.UNSUPPORTED:
+        faults.append(failure)
     arrays = outputs(outcome, quantity)
     for array in arrays:
         returned = FORMATS.get(_name(array.dtype))
         if not (returned.holds(trial.format) if returned else array.dtype == np.longdouble):
-            return _malformed(f"narrower dtype: returns {array.dtype} for {trial.format.name}")
-        if array.shape != truths[quantity][0].shape:
-            return _malformed(_shape_cause(array.shape, truths[quantity][0].shape))
-
-    judgement = _by_conventions(trial, quantity, arrays, conventions)
+            detail = f"returns {array.dtype} for {trial.format.name}"
+            faults.append(Fault(Kind.NARROWER_DTYPE, detail))
+    faults += _wrong_shapes(arrays, truths[quantity][0].shape) if arrays else []
     overwritten = [
         name for name in outcome.overwritten if (name == "upstream") != (quantity == "value")
     ]
-    if overwritten and judgement.verdict != "wrong":
-        return _malformed(f"overwrites its {' and '.join(overwritten)}")
-    return judgement
+    if overwritten:
+        faults.append(Fault(Kind.OVERWRITES, " and ".join(overwritten)))
+    return list(dict.fromkeys(faults))
 
 
 def _by_conventions(
@@ -127,12 +176,13 @@ def _compare(
         return Judgement("accurate", budget_used=0, ulps=0, inaccuracy=0)
     truth, errors, used, flushed = measured(trial, quantity, upstream, got, convention)
     inexact = errors / truth.accurate
-    budget_used, failed, inaccuracy, cause = float(used.max()), 0, 0.0, ""
+    budget_used, failed, inaccuracy, cause, kind = float(used.max()), 0, 0.0, "", None
     if not budget_used <= 1:
         verdict, wrong = "wrong", np.flatnonzero(~(used <= 1))
         failed, inaccuracy = wrong.size, math.inf
         worst = _clearest(wrong, used, trial.input if trial.input.size == got.size else None)
         cause = symptom(Evidence(trial, quantity, truth, got, errors, wrong, worst))
+        kind = next(kind for kind, mask in kind_masks(truth, got).items() if mask[worst])
     elif inexact.max() > 1:
         verdict, worst = "loose", int(inexact.argmax())
         inaccuracy = _inaccuracy(truth, np.where(flushed, 0, errors))
@@ -154,6 +204,7 @@ def _compare(
         inaccuracy=inaccuracy,
         kink=_chosen_slope(truth, got),
         convention=convention or "",
+        kind=kind,
     )
 
 
@@ -189,26 +240,35 @@ def _chosen_slope(truth: Truth, got: Array) -> float:
     return float(f"{got[clearest] / units[clearest]:.2g}") + 0.0
 
 
-def _malformed(cause: str) -> Judgement:
-    return Judgement("wrong", cause, budget_used=math.inf, inaccuracy=math.inf)
+def _without_numbers(verdict: str, fault: Fault) -> Judgement:
+    inaccuracy = math.inf if verdict == "wrong" else math.nan
+    return Judgement(verdict, str(fault), math.inf, inaccuracy=inaccuracy, kind=fault.kind)
 
 
-def _shape_cause(got: tuple[int, ...], expected: tuple[int, ...]) -> str:
+def _wrong_shapes(arrays: Sequence[Array], expected: tuple[int, ...]) -> list[Fault]:
+    shapes = [array.shape for array in arrays if array.shape != expected]
+    return [Fault(Kind.WRONG_SHAPE, _shape_detail(shape, expected)) for shape in shapes]
+
+
+def _shape_detail(got: tuple[int, ...], expected: tuple[int, ...]) -> str:
     if got and not expected:
-        return "wrong shape: returns an array where the reduction gives a scalar"
+        return "returns an array where the reduction gives a scalar"
     if expected and not got:
-        return "wrong shape: returns a scalar where an array is due"
-    return f"wrong shape: returns {list(got)} for {list(expected)}"
+        return "returns a scalar where an array is due"
+    return f"returns {list(got)} for {list(expected)}"
 
 
 def _undefined(trial: Trial, outcome: Outcome) -> Judgement:
-    judgement = Judgement("undefined", f"{trial.undefined}: {outcome.value_error}")
-    if outcome.value_error:
-        return judgement
-    values = outcome.values[0].astype(np.float64).ravel()
-    if values.size == 0:
-        return replace(judgement, cause=judgement.cause + "returns an empty array")
-    if np.isnan(values).any():
-        return replace(judgement, cause=judgement.cause + "returns NaN")
-    first = float(values[0])
-    return replace(judgement, cause=judgement.cause + f"silently returns {first:.6g}", got=first)
+    expect = trial.case.spec.expect
+    kind = Kind.DECLARED_UNDEFINED if expect and expect.undefined else Kind.NO_ANSWER
+    first = math.nan
+    if outcome.value_failure:
+        behaviour = str(outcome.value_failure)
+    elif (values := outcome.values[0].astype(np.float64).ravel()).size == 0:
+        behaviour = "returns an empty array"
+    elif np.isnan(values).any():
+        behaviour = "returns NaN"
+    else:
+        first = float(values[0])
+        behaviour = f"silently returns {first:.6g}"
+    return Judgement("undefined", f"{trial.undefined}: {behaviour}", got=first, kind=kind)

@@ -8,6 +8,7 @@ import numpy as np
 
 from opgauge import plugins
 from opgauge.dtypes import FORMATS, Array, Format, is_labels
+from opgauge.errors import UsageError
 from opgauge.ops.answer import Undefined
 from opgauge.ops.op import Op
 from opgauge.ops.wide import like, wide_type
@@ -38,17 +39,21 @@ class Trial:
         self.op: Op = case.op
         self.format: Format = FORMATS[dtype]
         self.tensors = case.tensors(seed, self.format) if tensors is None else tensors
-        wanted = case.spec.quantities or case.op.quantities
-        self.quantities = tuple(q for q in case.op.quantities if q in wanted)
-        self._gradients = gradients and self.quantities != ("value",)
+        wanted = case.spec.quantities
+        self._gradients = gradients and wanted != ["value"]
         self.upstreams = upstreams or ()
         self.undefined = ""
         """Why there is no answer, if there is none."""
         self._truths: dict[tuple[str | None, bool], Truths | None] = {}
         try:
-            self._truths[None, False] = self._compute(self.tensors, None)
+            self._truths[None, False] = truths = self._compute(self.tensors, None)
         except Undefined as reason:
-            self.undefined, self.quantities = str(reason), ("value",)
+            self.undefined, self.quantities = str(reason), ["value"]
+            return
+        # Every gradient that the definition gives is judged, whether or not the op declares it.
+        offered = truths if self._gradients else self.op.quantities
+        known = ["value", *(f"grad:{name}" for name in self.tensors)]
+        self.quantities = [q for q in known if q in offered and q in (wanted or known)]
 
     @property
     def input(self) -> Array:
@@ -113,6 +118,9 @@ class Trial:
                     for name, gradient in answer.pullback(like(value, upstream)).items():
                         truth = budgeted(gradient, self.format, gradient=True)
                         truths.setdefault(f"grad:{name}", []).append(truth)
+                for name in self.op.differentiable:
+                    if name in tensors and f"grad:{name}" not in truths:
+                        raise UsageError(f"the pullback of {self.op.name} lacks {name!r}")
         return truths
 
     def _draw_upstreams(self, shape: tuple[int, ...]) -> tuple[Array, ...]:

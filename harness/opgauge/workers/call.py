@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from opgauge.dtypes import Array
+from opgauge.faults import Fault
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,11 @@ class Call:
 @dataclass
 class Outcome:
     values: list[Array] = field(default_factory=list)
-    """The result; twice if it differs when gradients are being recorded."""
+    """Each distinct result, of all the calls that were made."""
     gradients: list[dict[str, Array]] = field(default_factory=list)
     """For each upstream."""
-    value_error: str = ""
-    gradient_error: str = ""
-    unsupported: str = ""
+    value_failure: Fault | None = None
+    gradient_failure: Fault | None = None
     overwritten: list[str] = field(default_factory=list)
     device_failed: bool = False
     """Every later call in this process would fail too, as after a CUDA assertion."""

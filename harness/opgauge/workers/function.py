@@ -1,6 +1,5 @@
 """Finds a user's function, and what can be told of it without calling it."""
 
-import hashlib
 import importlib.util
 import inspect
 import operator
@@ -29,23 +28,13 @@ class FunctionFacts:
     """Empty if it has no useful signature."""
     bound: dict[str, Any]
     """The numbers, words and arrays that a `functools.partial` has fixed by keyword."""
-    fingerprint: str
-    """Changes when the file that defines it does."""
 
 
 def facts_of(function: Function) -> FunctionFacts:
     keywords = function.keywords if isinstance(function, partial) else {}
     plain = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in keywords.items()}
     bound = {k: v for k, v in plain.items() if isinstance(v, int | float | str | list)}
-    inner = inspect.unwrap(function.func if isinstance(function, partial) else function)
-    try:
-        source = Path(
-            inspect.getfile(inner if inspect.isroutine(inner) else type(inner))
-        ).read_bytes()
-    except (TypeError, OSError):
-        source = b""
-    fingerprint = hashlib.sha256(source + repr(bound).encode()).hexdigest()
-    return FunctionFacts(_parameters(function), bound, fingerprint)
+    return FunctionFacts(_parameters(function), bound)
 
 
 def _parameters(function: Function) -> tuple[Parameter, ...]:

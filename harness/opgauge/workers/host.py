@@ -1,10 +1,10 @@
 """Holds a loaded backend, and perhaps a user's function, and runs calls on them."""
 
 import importlib.util
+import os
 import pkgutil
-import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -14,10 +14,13 @@ import numpy as np
 from opgauge.adapter import Adapter, Function
 from opgauge.backend import Backend
 from opgauge.dtypes import Array
-from opgauge.errors import Unavailable, Unsupported, describe
+from opgauge.errors import Unavailable, Unsupported
+from opgauge.faults import Fault
+from opgauge.quiet import without_warnings
 from opgauge.workers.call import Call, Outcome, Step
 from opgauge.workers.function import FunctionFacts, facts_of, import_function
 from opgauge.workers.layouts import layout_of
+from opgauge.workers.provenance import Witness, code_digest
 
 _MOST_PROGRAMS = 400
 """How many compiled programs are kept, which bounds a worker's memory."""
@@ -36,12 +39,21 @@ class Profile:
     has_bfloat16: bool
     function: FunctionFacts | None
     """Of the user's function, if there is one."""
+    code: str
+    """A digest of the plugin and of the user's modules; empty in the caller's process."""
 
 
 class Host:
     def __init__(
-        self, backend: Backend, function: Function | str | None = None, in_place: bool = False
+        self,
+        backend: Backend,
+        function: Function | str | None = None,
+        in_place: bool = False,
+        witnessed: bool = False,
     ) -> None:
+        """A function is named in a worker, and given itself in the caller's process."""
+        self.witness = Witness(backend.requires) if witnessed else None
+        self._is_guest = callable(function)
         self.target = function if isinstance(function, str) else None
         self.module: ModuleType | None = None
         if isinstance(function, str):
@@ -55,13 +67,14 @@ class Host:
                 raise Unavailable(backend.lacks(error.name)) from None
             raise
         self.adapter: Adapter = adapter(backend.device, backend.mode)
-        self._programs: dict[Any, Function] = {}
+        self._programs: dict[Any, Any] = {}
         self._compiled: set[Any] = set()
         self.held: dict[str, Any] = {}
         """What one request leaves for the next, such as a benchmark's tensors."""
 
     def profile(self) -> Profile:
         adapter = self.adapter
+        modules = [type(adapter).__module__, *([self.module.__name__] if self.module else [])]
         return Profile(
             adapter.versions(),
             adapter.device_name(),
@@ -70,14 +83,26 @@ class Host:
             tuple(adapter.usual.calls),
             importlib.util.find_spec("ml_dtypes") is not None,
             None if self.function is None else facts_of(self.function),
+            "" if self._is_guest else code_digest({name.partition(".")[0] for name in modules}),
         )
 
     @contextmanager
     def scope(self, dtype: str) -> Iterator[None]:
-        # Hard inputs overflow on purpose, and a caller's filters must not turn that into an error.
-        with warnings.catch_warnings(), np.errstate(all="ignore"), self.adapter.scope(dtype):
-            warnings.simplefilter("ignore")
-            yield
+        process = os.getpid()
+        with ExitStack() as stack:
+            # Hard inputs overflow on purpose, and a caller's filters must not make that an error.
+            stack.enter_context(without_warnings())
+            stack.enter_context(np.errstate(all="ignore"))
+            if self._is_guest:
+                stack.enter_context(self.adapter.without_callers_settings())
+            if self.function is not None:
+                stack.enter_context(self.adapter.without_caches())
+            stack.enter_context(self.adapter.scope(dtype))
+            try:
+                yield
+            finally:
+                if os.getpid() != process:  # a kernel has forked, and only its parent may go on
+                    os._exit(0)
 
     def place(self, call: Call) -> list[Any]:
         arranged = (layout_of(name, call.layout)(array) for name, array in call.tensors.items())
@@ -85,63 +110,77 @@ class Host:
 
     def program(self, call: Call, *, backward: bool) -> Function:
         """The call's function of its tensors, as this backend's mode runs it."""
+        if backward:
+            return self._made(call, self.adapter.backward, call.differentiate)
+        return self._made(call, self._forward, ())
+
+    def _forward(self, function: Function, positions: tuple[int, ...]) -> Function:
+        return self.adapter.forward(function)
+
+    def _made(self, call: Call, make: Function, differentiate: tuple[str, ...]) -> Any:
         names = tuple(call.tensors)
-        positions = tuple(map(names.index, call.differentiate)) if backward else ()
+        positions = tuple(map(names.index, differentiate))
         key = (call.steps, call.source, names, positions, call.native)
         self._compiled.add((key, call.dtype, call.tensors["input"].shape))
         if len(self._compiled) > _MOST_PROGRAMS:
             self._compiled.clear()
             self._programs.clear()
             self.adapter.forget()
-        if key not in self._programs:
+        if (key, make) not in self._programs:
             chain = (
                 _defined(call.source)
                 if call.source
-                else self.chain(call.steps, names, call.native, backward)
+                else self.chain(call.steps, names, call.native, bool(positions))
             )
-            self._programs[key] = (
-                self.adapter.backward(chain, positions) if backward else self.adapter.forward(chain)
-            )
-        return self._programs[key]
+            self._programs[key, make] = make(chain, positions)
+        return self._programs[key, make]
 
     def execute(self, call: Call) -> Outcome:
         outcome = Outcome()
-        try:
-            with self.scope(call.dtype):
-                self._execute(call, outcome)
-        except Unsupported as error:
-            return Outcome(unsupported=str(error) or "the backend lacks this call")
-        if outcome.value_error or outcome.gradient_error:
+        with self.scope(call.dtype):
+            if call.differentiate and self.adapter.differentiates:
+                outcome.gradient_failure = _failure_of(self._take_gradients, call, outcome)
+            # A framework's own value came with its gradients, which saves a compilation. A user's
+            # function may have another path for inference.
+            is_known = self.adapter.compiles and self.function is None and outcome.gradients
+            if outcome.gradient_failure or not is_known:
+                outcome.value_failure = _failure_of(self._take_value, call, outcome)
+        if outcome.value_failure or outcome.gradient_failure:
             try:
                 self.adapter.synchronize()
             except Exception:
                 outcome.device_failed = True
         return outcome
 
-    def _execute(self, call: Call, outcome: Outcome) -> None:
-        def fetch(tensor: Any) -> Array:
-            return np.array(self.adapter.fetch(tensor))  # a kernel may reuse its output buffer
+    def _take_value(self, call: Call, outcome: Outcome) -> None:
+        tensors = self.place(call)
+        self.keep_value(self.program(call, backward=False)(*tensors), outcome)
+        self._note_overwritten(call.tensors, tensors, outcome)
 
-        if call.differentiate and self.adapter.differentiates:
-            with _recorded(outcome, "gradient_error"):
-                program = self.program(call, backward=True)
-                for upstream in call.upstreams:
-                    tensors = self.place(call)
-                    placed = self.adapter.place(layout_of("upstream", call.layout)(upstream))
-                    value, gradients = program(placed, *tensors)
-                    fetched = zip(call.differentiate, map(fetch, gradients), strict=True)
-                    outcome.gradients.append(dict(fetched))
-                    outcome.values = [fetch(value)]
-                    before = {**call.tensors, "upstream": upstream}
-                    self._note_overwritten(before, [*tensors, placed], outcome)
-            if self.adapter.compiles and not outcome.gradient_error:
-                return  # the value came with the gradients, which saves a compilation
-        with _recorded(outcome, "value_error"):
+    def _take_gradients(self, call: Call, outcome: Outcome) -> None:
+        recorder = self._made(call, self.adapter.recorder, call.differentiate)
+        for upstream in call.upstreams:
             tensors = self.place(call)
-            value = fetch(self.program(call, backward=False)(*tensors))
-            if not any(_same_bits(value, other) for other in outcome.values):
-                outcome.values.append(value)
-            self._note_overwritten(call.tensors, tensors, outcome)
+            placed = self.adapter.place(layout_of("upstream", call.layout)(upstream))
+            if recorder:
+                value, pullback = recorder(*tensors)
+                self.keep_value(value, outcome)
+                gradients = pullback(placed)
+            else:
+                value, gradients = self.program(call, backward=True)(placed, *tensors)
+            self.keep_value(value, outcome)
+            self.keep_gradients(call, gradients, outcome)
+            before = {**call.tensors, "upstream": upstream}
+            self._note_overwritten(before, [*tensors, placed], outcome)
+
+    def keep_value(self, tensor: Any, outcome: Outcome) -> None:
+        value = self.adapter.fetch(tensor)
+        if not any(_same_bits(value, other) for other in outcome.values):
+            outcome.values.append(np.array(value))  # a kernel may reuse its output buffer
+
+    def keep_gradients(self, call: Call, gradients: Any, outcome: Outcome) -> None:
+        fetched = [np.array(self.adapter.fetch(gradient)) for gradient in gradients]
+        outcome.gradients.append(dict(zip(call.differentiate, fetched, strict=True)))
 
     def _note_overwritten(
         self, arrays: Mapping[str, Array], tensors: list[Any], outcome: Outcome
@@ -191,14 +230,12 @@ def _defined(source: str) -> Function:
     return namespace["call"]
 
 
-@contextmanager
-def _recorded(outcome: Outcome, field: str) -> Iterator[None]:
+def _failure_of(action: Function, *arguments: Any) -> Fault | None:
     try:
-        yield
-    except Unsupported:
-        raise
+        action(*arguments)
     except (Exception, SystemExit) as error:
-        setattr(outcome, field, f"raises {describe(error)}")
+        return Fault.of_exception(error)
+    return None
 
 
 def _same_bits(a: Array, b: Array) -> bool:

@@ -13,27 +13,34 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
-
-from platformdirs import user_cache_dir
 
 from opgauge.adapter import Function
 from opgauge.backend import Backend
 from opgauge.errors import BackendError, OpgaugeError, Unavailable, UsageError
+from opgauge.faults import Fault, Kind
+from opgauge.workers.caches import worker_environment
 from opgauge.workers.call import Call, Outcome
 from opgauge.workers.host import Host, Profile
+from opgauge.workers.patience import Patience
 from opgauge.workers.wire import send
 
 T = TypeVar("T")
 DEFAULT_TIMEOUT = 120.0
-_START_TIMEOUT = 600.0
+_IMPORT_SECONDS = 20.0
+"""What a start may take beyond the timeout, to import its framework."""
 # Linux signals a worker when the thread that started it ends, so one lasting thread starts all.
 _starter = ThreadPoolExecutor(1, "opgauge-starter")
 
 
 class Died(BackendError):
     """The worker crashed, hung or was killed. The next request starts a new one."""
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault)
+        self.fault = fault
 
 
 class Worker:
@@ -45,23 +52,28 @@ class Worker:
         function: str | None = None,
         *,
         in_place: bool = False,
+        witnessed: bool = False,
         timeout: float = DEFAULT_TIMEOUT,
         environment: Mapping[str, str] | None = None,
     ) -> None:
-        self.backend, self.timeout = backend, timeout
-        self._arguments = (backend, function, in_place)
+        self.backend, self.timeout = backend, checked_timeout(timeout)
+        self._arguments = (backend, function, in_place, witnessed)
+        self._patience = Patience()
         self._environment = environment or {}
         self._process: subprocess.Popen[bytes] | None = None
         self._closed = False
         self._deadline = math.inf
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self._scratch = function and tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.profile: Profile
 
     def start(self) -> Self:
         if reason := self.backend.missing():
             raise Unavailable(reason)
-        cache = os.environ.get("OPGAUGE_CACHE") or user_cache_dir("opgauge")
-        defaults = {k: v.replace("{cache}", cache) for k, v in self.backend.environment.items()}
+        environment = {**worker_environment(self.backend), **self._environment}
+        if self._scratch:  # Numba's cache does not notice an edit to a helper in another file
+            environment["OPGAUGE_NUMBA_CACHE_DIR"] = environment.get("NUMBA_CACHE_DIR", "")
+            environment["NUMBA_CACHE_DIR"] = self._scratch.name
         python = os.path.expanduser(self.backend.python) or sys.executable
         try:
             self._process = _starter.submit(
@@ -71,12 +83,12 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=self._log,
                 bufsize=2**18,
-                env={**defaults, **os.environ, **self._environment},
+                env=environment,
                 start_new_session=True,  # Ctrl-C is for the harness, which stops its workers
             ).result()
             threading.Thread(target=self._watch, args=[self._process], daemon=True).start()
             setting = (self._loans(), (Host, self._arguments))
-            self.profile = self._exchange(setting, _START_TIMEOUT)
+            self.profile = self._exchange(setting, self.timeout + _IMPORT_SECONDS)
         except (Unavailable, UsageError):
             self.stop()
             raise
@@ -87,22 +99,58 @@ class Worker:
 
     def ask(self, function: Callable[..., T], *arguments: Any) -> T:
         """Returns `function(host, *arguments)`, run in the worker."""
-        if self._process is None or self._process.poll() is not None:
-            self.stop()
-            self.start()
-        return self._exchange([(function, arguments)], self.timeout)
+        reply = self._ask(function, *arguments)
+        self._patience.survived()
+        return reply
 
     def execute(self, call: Call) -> Outcome:
         if call.dtype == "bfloat16" and not self.profile.has_bfloat16:
-            return Outcome(unsupported=f"for bfloat16, {self.backend.lacks('ml_dtypes')}")
+            lack = f"for bfloat16, {self.backend.lacks('ml_dtypes')}"
+            return Outcome(value_failure=Fault(Kind.UNSUPPORTED, lack))
+        outcome = self._execute(call)
+        if not outcome.device_failed and not call.native:
+            self._patience.survived()
+        return outcome
+
+    def _execute(self, call: Call) -> Outcome:
         try:
-            outcome = self.ask(Host.execute, call)
+            outcome = self._ask(Host.execute, call)
         except Died as death:
-            is_backward = call.differentiate and self.profile.differentiates
-            return Outcome(value_error=str(death), gradient_error=str(death) if is_backward else "")
+            if not (call.differentiate and self.profile.differentiates):
+                return Outcome(value_failure=death.fault, device_failed=True)
+            # The backward pass may be the one at fault, and must not take the value with it.
+            forward = self._execute(replace(call, differentiate=(), upstreams=()))
+            if forward.value_failure and forward.value_failure.kind == Kind.GAVE_UP:
+                forward.value_failure = death.fault
+            return replace(forward, gradient_failure=death.fault, device_failed=True)
         if outcome.device_failed:
+            self._patience.died(outcome.value_failure or outcome.gradient_failure)
             self.stop()
         return outcome
+
+    def _ask(self, function: Callable[..., T], *arguments: Any) -> T:
+        if self._patience.exhausted:
+            raise Died(self._patience.exhausted)
+        if self._process is None or self._process.poll() is not None:
+            self._restart()
+        start = time.monotonic()
+        try:
+            reply = self._exchange([(function, arguments)], self.timeout)
+        except Died as death:
+            self._patience.lost_seconds += time.monotonic() - start
+            self._patience.died(death.fault)
+            raise
+        self._patience.useful_seconds += time.monotonic() - start
+        return reply
+
+    def _restart(self) -> None:
+        start, code = time.monotonic(), self.profile.code
+        self.stop()
+        self.start()
+        self._patience.lost_seconds += time.monotonic() - start
+        if self.profile.code != code:
+            self.close()
+            raise BackendError(f"the code on {self.backend.name} was edited during the run")
 
     def stop(self) -> None:
         process, self._process = self._process, None
@@ -116,6 +164,8 @@ class Worker:
         self._closed = True
         self.stop()
         self._log.close()
+        if self._scratch:
+            self._scratch.cleanup()
 
     def _watch(self, process: subprocess.Popen[bytes]) -> None:
         """Kills a worker that is past its deadline, and the children of one that has died."""
@@ -148,8 +198,9 @@ class Worker:
                 process.wait(1)
             self.stop()
             if hung:
-                raise Died(f"hangs: no answer in {timeout:g} s") from None
-            raise Died(_death(process.returncode) + self._last_words(logged)) from None
+                raise Died(Fault(Kind.HANGS, f"no answer in {timeout:g} s")) from None
+            cause = _death(process.returncode) + self._last_words(logged)
+            raise Died(Fault(Kind.CRASHES, cause)) from None
         finally:
             self._deadline = math.inf
         if isinstance(reply, OpgaugeError):
@@ -179,6 +230,12 @@ class InProcess:
         return self._host.execute(call)
 
 
+def checked_timeout(timeout: float) -> float:
+    if not 0 < timeout < math.inf:
+        raise UsageError(f"the timeout should be a number of seconds above 0, not {timeout}")
+    return timeout
+
+
 def _folders(*packages: str) -> dict[str, str]:
     folders = {}
     for package in packages:
@@ -198,7 +255,7 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
 
 def _death(status: int) -> str:
     if status >= 0:
-        return f"crashes: the process exited with status {status}"
+        return f"the process exited with status {status}"
     if -status == signal.SIGKILL:
-        return "crashes: the process was killed (SIGKILL), as happens when memory runs out"
-    return f"crashes: {signal.strsignal(-status)} ({signal.Signals(-status).name})"
+        return "the process was killed (SIGKILL), as happens when memory runs out"
+    return f"{signal.strsignal(-status)} ({signal.Signals(-status).name})"

@@ -52,13 +52,15 @@ def main() -> None:
         return replies.flush()
 
     from opgauge.workers.host import Host
+    from opgauge.workers.provenance import distrust_bytecode
     from opgauge.workers.wire import send
 
-    host = None
+    host, process = None, os.getpid()
     while requests.peek(1):  # type: ignore[attr-defined]
         function, arguments = pickle.load(requests)
         try:
             if function is Host:
+                distrust_bytecode(but=arguments[0].requires)
                 host = Host(*arguments)
                 reply = host.profile()
                 gc.freeze()  # or every collection would walk the whole framework
@@ -68,6 +70,8 @@ def main() -> None:
             reply = error  # type: ignore[assignment]
         except Exception as error:
             reply = BackendError(describe(error))  # type: ignore[assignment]
+        if os.getpid() != process:  # the user's module has forked
+            break
         send(replies, reply)
     os._exit(0)  # frameworks take seconds to tear down
 

@@ -46,6 +46,7 @@ def render(results: Results) -> str:
         meta=results.meta,
         version=__version__,
         outcome=wording.outcome(results),
+        caveats=wording.caveats(results),
         findings=results.findings[:_MOST_FINDINGS],
         causes=_by_cause(results.findings[:_MOST_FINDINGS]),
         winners=_winners,

@@ -1,0 +1,23 @@
+"""What each row of a command's main table tried to judge, and why not, if it did not."""
+
+import pandas as pd
+
+from opgauge.faults import Kind
+
+MAIN_TABLES = {"run": "results", "sweep": "sweeps", "bench": "timings"}
+"""By kind of command."""
+
+
+def attempts(kind: str, table: pd.DataFrame) -> pd.DataFrame:
+    """With `why`, which is empty for a row that was judged, `asked` and `done`."""
+    rows = table[["backend", "op", "dtype"]].assign(asked=True)
+    if kind == "bench":
+        why = table["cause"].where(~table["status"].isin(["timed", "error"]), "")
+        return rows.assign(quantity=table["pass"], why=why, done=why == "")
+    is_abandoned = table["kind"] == Kind.GAVE_UP.value
+    why = table["cause"].where((table["verdict"] == "unsupported") | is_abandoned, "")
+    why = why.mask(table["verdict"] == "undefined", "the mathematics has no answer")
+    rows = rows.assign(quantity=table["quantity"], why=why)
+    if kind == "run":  # a sweep takes gradients only if it is told to
+        rows["asked"] = table["kind"] != Kind.NO_GRADIENTS.value
+    return rows.assign(done=(why == "") | (table["kind"] == Kind.DECLARED_UNDEFINED.value))
