@@ -2,7 +2,8 @@
 
 A block whose first line is `# FILE` is saved as that file. Any other Python block is run, and a
 `text` block after it is its output. In a `console` block, each `$` line is run, and must end
-with the status that its `# exits N` states. Each line of output that is shown must appear, with `...` for any text.
+with the status that its `# exits N` states. Each line of output that is shown must appear,
+with `...` for any text.
 """
 
 import os

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 import opgauge
-from conftest import RUN, wait_for
+from conftest import NUMPY_RELU, RUN, wait_for
 
 SWEEP = ("sweep", "--backend", "numpy", "--op", "relu", "--dtype", "float16")
 WAIT = (
@@ -83,3 +83,10 @@ def test_a_table_of_another_run_is_refused(cli, bendable, stored, tmp_path, argu
     with pytest.raises(opgauge.OpgaugeError, match=table):
         stored("failed")
     cli("report", "failed", status=2)
+
+
+def test_a_function_that_no_longer_imports_leaves_no_claim_of_a_pass(cli, kernel, tmp_path):
+    options = (*NUMPY_RELU, "--case", "dying")
+    cli("check", kernel(), *options)
+    cli("check", kernel(setup="1 / 0"), *options, status=2)
+    assert not claims_of_a_pass(tmp_path / "opgauge-results")

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from conftest import NUMPY_RELU, RUN, relu_cases, wait_for
+from opgauge.workers import patience
 
 SOUND = "np.maximum(x, 0)"
 
@@ -101,3 +102,11 @@ def test_a_cluster_that_has_lost_every_worker_is_reported(start, bendable, store
     assert "workers" in text
     assert "Traceback" not in text
     assert not stored().ok
+
+
+def test_hangs_are_given_up_once_they_have_cost_minutes(cli, bendable, write, stored, monkeypatch):
+    monkeypatch.setattr(patience, "_MOST_LOST_SECONDS", 1)
+    write("spec.yaml", relu_cases(1, 2, 3, 4, 5, 6))
+    hanging = bendable("time.sleep(1000) if x.size % 2 else np.maximum(x, 0)")
+    cli(*RUN, "--timeout", 1, env=hanging, status=1)
+    assert "gave up after lost workers had cost" in stored().frame["cause"].iloc[-2]

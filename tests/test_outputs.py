@@ -189,3 +189,13 @@ def test_a_sweep_holds_a_backend_to_its_convention_as_a_run_does(cli, plugin, sl
 def test_a_sound_function_passes_on_every_call():
     opgauge.check(lambda x: x.tanh(), "tanh", dtypes="float32", cases="curve").assert_ok()
     opgauge.check(np.tanh, "tanh", framework="numpy", dtypes="float32", cases="curve").assert_ok()
+
+
+@pytest.mark.parametrize(
+    ("relu", "cause"),
+    [("np.maximum(x, 0, out=x)", "overwrites"), ("np.maximum(x, 0).astype('f2')", "narrower")],
+)
+def test_a_float32_sweep_sees_the_form_of_its_long_calls(cli, kernel, relu, cause):
+    function = kernel(f"{relu} if x.size > 8 else np.maximum(x, 0)")
+    negative = ("--dtype", "float32", "--shard", "49/64")
+    assert cause in cli("sweep", function, *NUMPY_RELU, *negative, status=1).text

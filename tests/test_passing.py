@@ -68,6 +68,10 @@ def test_gradients_that_were_not_asked_for_need_no_verdict(cli, command, bendabl
     cli(*command("sweep", SOUND, "bendable"), env=env)
 
 
+def test_an_unsupported_case_asks_no_gradient_of_numpy(cli, command):
+    cli(*command("check", f"{SOUND} if x.size == 4 else unsupported()"), "--case", "curve")
+
+
 def test_a_sweep_of_gradients_that_numpy_cannot_take_fails(cli, command):
     both = ("--quantity", "value", "--quantity", "grad")
     assert NOTHING in cli(*command("sweep", SOUND), *both, status=1).text

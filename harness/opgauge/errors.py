@@ -15,6 +15,10 @@ class UsageError(OpgaugeError, ValueError):
     """A bad argument, setting, spec or stored run."""
 
 
+class ImportFailed(UsageError):
+    """A user's function cannot be imported."""
+
+
 class BackendError(OpgaugeError):
     """A backend is installed but does not start."""
 

@@ -14,7 +14,7 @@ import filelock
 import pandas as pd
 
 from opgauge import plugins
-from opgauge.errors import StorageError, UsageError, describe
+from opgauge.errors import ImportFailed, StorageError, UsageError, describe
 from opgauge.results.files import replace_files, write_own
 from opgauge.results.format_1 import migrated
 from opgauge.results.journal import Journal
@@ -75,6 +75,8 @@ def superseded(folder: Path, kind: str, meta: Meta) -> Iterator[None]:
     replace_files(marked | _manifest_file(folder, before | unfinished))
     try:
         yield
+    except ImportFailed:
+        raise  # the function is broken, whatever an earlier run found
     except (UsageError, StorageError):
         with suppress(StorageError):
             if _manifest(folder).get("unfinished", {}).get(kind, {}).get("id") == meta["id"]:

@@ -30,7 +30,10 @@ def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> A
     adapter, size, statistics = host.adapter, _chunk(host), []
     with host.scope("float32"):
         for bits in range(first_bits, first_bits + count, size):
-            got = _outputs(host, call, bits, size)
+            inputs = adapter.float32_range(bits, size)
+            got = _outputs(host, call, inputs)
+            if bits == first_bits and host.function:
+                _require_unchanged(adapter.fetch(inputs), bits)
             if adapter.device == "cuda":
                 if tuple(got.shape) != (size,) or "float32" not in str(got.dtype):
                     raise ValueError(f"on a GPU the result must be {size} float32 values")
@@ -48,7 +51,7 @@ def blocks(host: Host, call: Call, first_bits: list[int]) -> Array:
         for bits in first_bits:
             if bits - bits % size != chunk:
                 chunk = bits - bits % size
-                got = _outputs(host, call, chunk, size)
+                got = _outputs(host, call, host.adapter.float32_range(chunk, size))
                 got = host.adapter.fetch(got) if host.adapter.device == "cpu" else got
             block = got[bits % size : bits % size + BLOCK]  # type: ignore[index]
             picked.append(
@@ -66,16 +69,23 @@ def _chunk(host: Host) -> int:
     return _CHUNK.get(host.adapter.device, _CHUNK["cpu"])
 
 
-def _outputs(host: Host, call: Call, first_bits: int, size: int) -> Any:
-    inputs = host.adapter.float32_range(first_bits, size)
+def _require_unchanged(inputs: Array, first_bits: int) -> None:
+    bits = np.arange(first_bits, first_bits + inputs.size, dtype=np.uint32)
+    if not np.array_equal(inputs, bits.view(np.float32), equal_nan=True):
+        raise ValueError("the function overwrites its input")
+
+
+def _outputs(host: Host, call: Call, inputs: Any) -> Any:
     if not call.differentiate:
         return host.program(call, backward=False)(inputs)
     if "ones" not in host.held:
-        host.held["ones"] = host.adapter.place(np.ones(size, np.float32))
+        host.held["ones"] = host.adapter.place(np.ones(_chunk(host), np.float32))
     return host.program(call, backward=True)(host.held["ones"], inputs)[1][0]
 
 
 def _float32(got: Array, size: int) -> Array:
     if got.shape != (size,):
         raise ValueError(f"the result has shape {list(got.shape)} for an input of [{size}]")
+    if got.dtype.kind != "f" or got.itemsize < 4:
+        raise ValueError(f"the result is {got.dtype}, which is narrower than float32")
     return got.astype(np.float32, copy=False)  # a wider result is rounded, as its user would

@@ -109,10 +109,7 @@ def all_faults(
 
 
 def _failure(outcome: Outcome, quantity: str) -> Fault | None:
-    if quantity == "value":
-        return outcome.value_failure
-    lacks_op = outcome.value_failure and outcome.value_failure.kind == Kind.UNSUPPORTED
-    return outcome.gradient_failure or (outcome.value_failure if lacks_op else None)
+    return outcome.value_failure if quantity == "value" else outcome.gradient_failure
 
 
 def _faults_of_form(

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from opgauge.adapter import Function
-from opgauge.errors import UsageError, describe
+from opgauge.errors import ImportFailed, UsageError, describe
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def import_function(target: str) -> tuple[ModuleType, Function]:
         module = _import(location)
         function = operator.attrgetter(name)(module)
     except (Exception, SystemExit) as error:
-        raise UsageError(f"cannot import {target}: {describe(error)}") from None
+        raise ImportFailed(f"cannot import {target}: {describe(error)}") from None
     if not callable(function):
         raise UsageError(f"{target} is not a function")
     return module, function

@@ -105,8 +105,9 @@ class Worker:
 
     def execute(self, call: Call) -> Outcome:
         if call.dtype == "bfloat16" and not self.profile.has_bfloat16:
-            lack = f"for bfloat16, {self.backend.lacks('ml_dtypes')}"
-            return Outcome(value_failure=Fault(Kind.UNSUPPORTED, lack))
+            lack = Fault(Kind.UNSUPPORTED, f"for bfloat16, {self.backend.lacks('ml_dtypes')}")
+            is_backward = call.differentiate and self.profile.differentiates
+            return Outcome(value_failure=lack, gradient_failure=lack if is_backward else None)
         outcome = self._execute(call)
         if not outcome.device_failed and not call.native:
             self._patience.survived()
