@@ -14,10 +14,12 @@ import torch
 
 import opgauge
 from kernels.registry import load
-from opgauge import plugins
-from opgauge.dtypes import FORMATS, is_labels
-from opgauge.workers.call import Call, Step
-from opgauge.workers.host import Host
+from opgauge.core import plugins
+from opgauge.core.arrays import is_discrete
+from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
+from opgauge.ops.registry import find_op
+from opgauge.worker.call import Call, Step
+from opgauge.worker.host import Host
 
 ROWS, COLUMNS = 32, 100
 
@@ -39,7 +41,7 @@ def random_tensors(kernel, format, rng):
         tensors["target"] = other
     elif kernel.op == "prelu":
         tensors["weight"] = np.full(COLUMNS, 0.25)
-    return {name: a if is_labels(a) else format.round(a) for name, a in tensors.items()}
+    return {name: a if is_discrete(a) else format.round(a) for name, a in tensors.items()}
 
 
 def is_close(got, expected, dtype):
@@ -54,14 +56,15 @@ def is_close(got, expected, dtype):
 
 
 def passes_assert_close(kernel):
-    op, rng = plugins.find_op(kernel.op), np.random.default_rng(0)
+    op, rng = find_op(kernel.op), np.random.default_rng(0)
     host = Host(
         plugins.find_backend(kernel.framework), kernel.function, kernel.options.get("in_place")
     )
     reference = Host(plugins.find_backend("torch"))
     params = {**op.defaults, **kernel.options.get("params", {})}
     named = {k: v for k, v in params.items() if k in inspect.signature(kernel.function).parameters}
-    for dtype, format in FORMATS.items():
+    for dtype in DEFAULT_DTYPES:
+        format = FORMATS[dtype]
         tensors = random_tensors(kernel, format, rng)
 
         def outcome(on, given, upstreams=(), dtype=dtype, tensors=tensors):

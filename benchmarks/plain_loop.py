@@ -10,12 +10,13 @@ from functools import cache, lru_cache
 import numpy as np
 import pytest
 
-from opgauge import plugins
-from opgauge.dtypes import FORMATS, is_labels
-from opgauge.runner.selection import Selection
-from opgauge.specs.loader import shipped_cases
-from opgauge.workers.call import Call, Step
-from opgauge.workers.host import Host
+from opgauge.cases.loader import shipped_cases
+from opgauge.cases.selection import Selection
+from opgauge.core import plugins
+from opgauge.core.arrays import is_discrete
+from opgauge.core.formats import FORMATS
+from opgauge.worker.call import Call, Step
+from opgauge.worker.host import Host
 
 JOBS = [job for job in Selection().jobs(shipped_cases()) if not job[0].spec.via]
 BACKENDS = [backend.name for backend in Selection().find_backends()[0]]
@@ -45,7 +46,7 @@ def call_and_reference(position):
     tensors = case.tensors(0, format)
     params = {k: v for k, v in op.defaults.items() if k != "ignore_index"} | dict(case.params)
     step = Step(op.name, op.required[1:], tuple(tensors)[len(op.required) :], tuple(params.items()))
-    wide = {name: a if is_labels(a) else a.astype(float) for name, a in tensors.items()}
+    wide = {name: a if is_discrete(a) else a.astype(float) for name, a in tensors.items()}
     reference = Call((step,), "float64", wide, differentiate=op.differentiable)
     upstream = format.round(
         np.random.default_rng(0).normal(size=outputs("torch", reference)[0].shape)

@@ -21,7 +21,7 @@ import numpy as np
 
 import opgauge
 from measure import measure
-from opgauge.runner.session import cores
+from opgauge.engine.session import cores
 
 ROWS = range(96, 224, 16)
 KERNELS = f"""

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 import opgauge
-from opgauge.runner.session import cores
+from opgauge.engine.session import cores
 
 REFERENCES = {"tanh": np.tanh, "sigmoid": special.expit}
 CHUNK = 2**18  # the quickest size for the plain script, as its arrays then stay in cache

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 
 import opgauge
-from opgauge.errors import UsageError
+from opgauge.core.errors import UsageError
 
 check = partial(opgauge.check, dtypes=["float32"])
 

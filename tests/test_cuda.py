@@ -5,9 +5,9 @@ import importlib.util
 import pytest
 
 import opgauge
-from opgauge import plugins
-from opgauge.errors import Unavailable
-from opgauge.runner.subjects import Candidate, started
+from opgauge.core import plugins
+from opgauge.core.errors import Unavailable
+from opgauge.engine.subjects import Candidate, started
 
 
 @pytest.fixture(params=[name for name, b in plugins.backends().items() if b.device == "cuda"])

@@ -12,10 +12,10 @@ from hypothesis.extra.numpy import arrays
 
 import opgauge
 import textbook
-from opgauge import plugins
-from opgauge.dtypes import FORMATS
+from opgauge.cases.loader import shipped_cases
+from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
+from opgauge.ops.registry import all_ops
 from opgauge.ops.wide import QUAD, like, rough, wide_type
-from opgauge.specs.loader import shipped_cases
 
 # Enough bits for the plain formulas to lose nothing over the dtype's whole range.
 BITS = {"float16": 300, "bfloat16": 900, "float32": 900, "float64": 3600}
@@ -56,8 +56,8 @@ def assert_within_a_tenth_of_an_ulp(exact, expected, format, where):
         assert abs(a - b) <= allowed or (mpmath.isnan(a) and mpmath.isnan(b)), (where, index, a, b)
 
 
-@pytest.mark.parametrize("dtype", FORMATS)
-@pytest.mark.parametrize("op", plugins.ops())
+@pytest.mark.parametrize("dtype", DEFAULT_DTYPES)
+@pytest.mark.parametrize("op", all_ops())
 def test_values_and_gradients_match_the_textbook(op, dtype):
     format, formula = FORMATS[dtype], getattr(textbook, op)
     with mpmath.workprec(BITS[dtype]), np.errstate(all="ignore"):

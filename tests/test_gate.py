@@ -6,7 +6,7 @@ import pytest
 
 import opgauge
 from conftest import RUN
-from opgauge.gate import baseline, ledger
+from opgauge.results.gate import baseline, ledger
 
 GATED = (*RUN, "--baseline", "opgauge-baseline.yaml")
 

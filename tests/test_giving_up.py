@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from conftest import NUMPY_RELU, RUN, relu_cases, wait_for
-from opgauge.workers import patience
+from opgauge.engine import patience
 
 SOUND = "np.maximum(x, 0)"
 

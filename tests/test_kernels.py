@@ -4,7 +4,7 @@ import pytest
 
 import opgauge
 from kernels.registry import load
-from opgauge import plugins
+from opgauge.ops.registry import all_ops
 
 KERNELS = load()
 
@@ -29,4 +29,4 @@ def test_a_sound_kernel_passes(kernel):
 
 def test_every_op_has_both_kinds():
     for is_faulty in (True, False):
-        assert {k.op for k in KERNELS if bool(k.fault) == is_faulty} == set(plugins.ops())
+        assert {k.op for k in KERNELS if bool(k.fault) == is_faulty} == set(all_ops())

@@ -10,10 +10,11 @@ import torch
 import torch.nn.functional as F
 
 import opgauge
-from opgauge import plugins
-from opgauge.porting import api
-from opgauge.runner.subjects import Subject
-from opgauge.workers.process import InProcess
+from opgauge.commands.port import api
+from opgauge.core import plugins
+from opgauge.engine.process import InProcess
+from opgauge.engine.subjects import Subject
+from opgauge.ops.registry import all_ops
 
 FRAMEWORKS = ("torch", "jax", "tensorflow", "keras")
 
@@ -35,7 +36,7 @@ def subject_of(name):
     return Subject(InProcess(plugins.find_backend(name), None))
 
 
-@pytest.mark.parametrize("op", plugins.ops())
+@pytest.mark.parametrize("op", all_ops())
 def test_every_pair_has_a_matching_call(port, op):
     for source, target in itertools.permutations(FRAMEWORKS, 2):
         found = port(op, source, target)

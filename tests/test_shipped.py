@@ -11,11 +11,12 @@ from playwright.sync_api import expect, sync_playwright
 import opgauge
 import textbook
 from conftest import ROOT, run_cli
-from opgauge import plugins
-from opgauge.dtypes import FORMATS
-from opgauge.gate import ledger
-from opgauge.specs.loader import shipped_cases
-from opgauge.verdicts.trial import Trial
+from opgauge.cases.loader import shipped_cases
+from opgauge.core import plugins
+from opgauge.core.formats import DEFAULT_DTYPES
+from opgauge.judge.trial import Trial
+from opgauge.ops.registry import all_ops
+from opgauge.results.gate import ledger
 
 pytestmark = pytest.mark.xdist_group("default-run")
 CPU_BACKENDS = {"numpy", "torch", "jax", "tensorflow", "keras"}
@@ -41,9 +42,9 @@ def test_every_op_is_judged_in_every_dtype_on_every_backend(results):
     held = set(judged[["op", "backend", "dtype", "quantity"]].itertuples(index=False))
     assert held == {
         (name, backend, dtype, quantity)
-        for name, op in plugins.ops().items()
+        for name, op in all_ops().items()
         for backend in CPU_BACKENDS
-        for dtype in FORMATS
+        for dtype in DEFAULT_DTYPES
         for quantity in op.quantities[: 1 if backend == "numpy" else None]
     }
     assert not results.frame.duplicated(["op", "case", "backend", "dtype", "quantity"]).any()

@@ -12,11 +12,12 @@ from ruamel.yaml import YAML
 
 import opgauge
 from conftest import ROOT
-from opgauge import plugins
-from opgauge.dtypes import FORMATS
-from opgauge.specs.document import Problems
-from opgauge.specs.loader import load_cases
-from opgauge.specs.model import json_schema
+from opgauge.cases.document import Problems
+from opgauge.cases.loader import load_cases
+from opgauge.cases.model import json_schema
+from opgauge.core import plugins
+from opgauge.core.formats import FORMATS
+from opgauge.ops.registry import all_ops
 
 CLEAN = """\
 op: mse_loss
@@ -236,7 +237,7 @@ def test_inputs_depend_on_the_seed_and_the_case_alone(write):
 
 def test_the_shipped_specs_are_valid_and_their_figures_hold():
     cases = load_cases(plugins.shipped_files("ops"))
-    assert {case.op.name for case in cases} == set(plugins.ops())
+    assert {case.op.name for case in cases} == set(all_ops())
     assert len({case.spec.name for case in cases if case.spec.report}) >= 50
     errata = [
         case.spec.printed.value for case in cases if case.spec.printed and case.spec.printed.erratum
@@ -281,7 +282,7 @@ shares_tmp_path = settings(
 
 @shares_tmp_path
 @given(
-    st.sampled_from(list(plugins.ops())),
+    st.sampled_from(list(all_ops())),
     st.sampled_from(SOUND),
     st.dictionaries(WORDS, JUNK, max_size=2),
 )

@@ -13,8 +13,8 @@ import pytest
 
 import opgauge
 from conftest import ROOT, RUN, opgauge_command
-from opgauge.gate import ledger
-from opgauge.gate.baseline import accept
+from opgauge.results.gate import ledger
+from opgauge.results.gate.baseline import accept
 
 FORMAT_1 = ROOT / "tests/format-1"
 

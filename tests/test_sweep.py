@@ -4,15 +4,17 @@ import numpy as np
 import pytest
 
 import opgauge
-from opgauge import plugins
+from opgauge.commands.sweep import plan
+from opgauge.commands.sweep.part import PART, Part, Sweeper, from_bits
+from opgauge.commands.sweep.summary import sweeps_table
+from opgauge.core import plugins
+from opgauge.engine.process import InProcess
+from opgauge.engine.subjects import Subject
+from opgauge.ops.registry import all_ops
 from opgauge.results.tables import table
-from opgauge.runner.subjects import Subject
-from opgauge.sweeping import columns, plan
-from opgauge.sweeping.part import PART, Part, Sweeper, from_bits
-from opgauge.sweeping.summary import sweeps_table
-from opgauge.workers.process import InProcess
+from opgauge.worker.sweep import columns
 
-ELEMENTWISE = [name for name, op in plugins.ops().items() if op.elementwise]
+ELEMENTWISE = [name for name, op in all_ops().items() if op.elementwise]
 
 
 def bits_of(x):

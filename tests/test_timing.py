@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import opgauge
-from opgauge.timing import duel
-from opgauge.timing.ranking import rank
+from opgauge.commands.bench import duel
+from opgauge.commands.bench.ranking import rank
 
 SUITE = """
 op: softmax

@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opgauge import plugins
-from opgauge.dtypes import FORMATS
+from opgauge.cases.case import Case
+from opgauge.cases.loader import shipped_cases
+from opgauge.cases.model import CaseSpec
+from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
+from opgauge.judge.trial import Trial
+from opgauge.judge.verdicts import judge
+from opgauge.ops.registry import all_ops, find_op
 from opgauge.ops.wide import drift
-from opgauge.specs.case import Case
-from opgauge.specs.loader import shipped_cases
-from opgauge.specs.model import CaseSpec
-from opgauge.verdicts.judge import judge
-from opgauge.verdicts.trial import Trial
-from opgauge.workers.call import Outcome
+from opgauge.worker.call import Outcome
 
 inf, nan = np.inf, np.nan
 EPS = FORMATS["float32"].eps
@@ -21,7 +21,7 @@ EPS = FORMATS["float32"].eps
 
 def judged(op, dtype, tensors, got, quantity="value", **params):
     """A gradient is taken with an upstream of ones."""
-    format, definition = FORMATS[dtype], plugins.find_op(op)
+    format, definition = FORMATS[dtype], find_op(op)
     arrays = {
         name: np.array(values) if name == definition.labels else format.round(values)
         for name, values in zip(definition.required, tensors, strict=True)
@@ -92,10 +92,10 @@ def test_the_worst_element_and_the_slope_at_a_kink_are_recorded():
     assert judged("relu", "float32", [[1.0, 0.0]], [1, 0.5], "grad:input").kink == 0.5
 
 
-@pytest.mark.parametrize("op", [name for name, op in plugins.ops().items() if op.elementwise])
+@pytest.mark.parametrize("op", [name for name, op in all_ops().items() if op.elementwise])
 def test_a_zero_upstream_at_nan_or_infinity_is_not_judged(op):
     tensors, upstream = {"input": np.float32([nan, inf, -inf])}, np.zeros(3, np.float32)
-    case = Case(plugins.find_op(op), "case", CaseSpec(name="case"))
+    case = Case(find_op(op), "case", CaseSpec(name="case"))
     trial = Trial(case, "float32", 0, tensors=tensors, upstreams=(upstream,))
     outcome = Outcome(gradients=[{"input": np.full(3, nan, np.float32)}])
     assert judge(trial, outcome, "grad:input").verdict == "accurate"
@@ -124,16 +124,16 @@ def answered(trial, spoil=lambda quantity, array: array):
 SMALL = [case for case in shipped_cases() if case.shape == (37, 67)]
 
 
-@given(st.sampled_from(SMALL), st.sampled_from(list(FORMATS)), st.integers(0, 2**32))
+@given(st.sampled_from(SMALL), st.sampled_from(DEFAULT_DTYPES), st.integers(0, 2**32))
 def test_the_rounded_exact_answer_is_accurate(case, dtype, seed):
     trial = Trial(case, dtype, seed)
     assert {judge(trial, answered(trial), q).verdict for q in trial.quantities} == {"accurate"}
 
 
-@pytest.mark.parametrize("op", plugins.ops())
+@pytest.mark.parametrize("op", all_ops())
 def test_zeros_fail_every_op_in_every_dtype_and_quantity(op):
     cases = [case for case in SMALL if case.op.name == op]
-    for dtype in FORMATS:
+    for dtype in DEFAULT_DTYPES:
         for quantity in cases[0].op.quantities:
             trials = (Trial(case, dtype, 0) for case in cases)
             assert any(

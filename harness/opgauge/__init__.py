@@ -3,44 +3,46 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from opgauge.core import VERSION
+
+__version__ = VERSION
+
 if TYPE_CHECKING:
     from opgauge.adapter import Adapter as Adapter
-    from opgauge.backend import Backend as Backend
-    from opgauge.checking.api import check as check
-    from opgauge.checking.suite import suite as suite
-    from opgauge.errors import OpgaugeError as OpgaugeError
-    from opgauge.errors import Unavailable as Unavailable
-    from opgauge.errors import Unsupported as Unsupported
-    from opgauge.hookspecs import ReportFormat as ReportFormat
-    from opgauge.hookspecs import hookimpl as hookimpl
-    from opgauge.porting.api import port as port
-    from opgauge.reference import exact as exact
+    from opgauge.cases.exact import exact as exact
+    from opgauge.commands.bench.api import bench as bench
+    from opgauge.commands.check import check as check
+    from opgauge.commands.port.api import port as port
+    from opgauge.commands.run import run as run
+    from opgauge.commands.suite import suite as suite
+    from opgauge.commands.sweep.api import sweep as sweep
+    from opgauge.core.backend import Backend as Backend
+    from opgauge.core.errors import OpgaugeError as OpgaugeError
+    from opgauge.core.errors import Unavailable as Unavailable
+    from opgauge.core.errors import Unsupported as Unsupported
+    from opgauge.core.hookspecs import ReportFormat as ReportFormat
+    from opgauge.core.hookspecs import hookimpl as hookimpl
     from opgauge.results.results import Results as Results
     from opgauge.results.store import load as load
-    from opgauge.runner.api import run as run
-    from opgauge.sweeping.api import sweep as sweep
-    from opgauge.timing.api import bench as bench
-
-__version__ = "0.1.0"
 
 # Each name is imported on first use, so that `--help`, pytest and the workers start quickly.
 _HOMES = {
     "Adapter": "adapter",
-    "Backend": "backend",
-    "OpgaugeError": "errors",
-    "ReportFormat": "hookspecs",
+    "Backend": "core.backend",
+    "OpgaugeError": "core.errors",
+    "ReportFormat": "core.hookspecs",
     "Results": "results.results",
-    "Unavailable": "errors",
-    "Unsupported": "errors",
-    "bench": "timing.api",
-    "check": "checking.api",
-    "exact": "reference",
-    "hookimpl": "hookspecs",
+    "Unavailable": "core.errors",
+    "Unsupported": "core.errors",
+    "bench": "commands.bench.api",
+    "check": "commands.check",
+    "exact": "cases.exact",
+    "hookimpl": "core.hookspecs",
     "load": "results.store",
-    "port": "porting.api",
-    "run": "runner.api",
-    "suite": "checking.suite",
-    "sweep": "sweeping.api",
+    "port": "commands.port.api",
+    "run": "commands.run",
+    "suite": "commands.suite",
+    "sweep": "commands.sweep.api",
 }
 __all__ = list(_HOMES)
 

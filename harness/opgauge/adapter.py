@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from opgauge.dtypes import Array
-from opgauge.porting.usual import Phrasebook
+from opgauge.core.arrays import Array
+from opgauge.core.phrasebook import Phrasebook
 
 Function = Callable[..., Any]
 

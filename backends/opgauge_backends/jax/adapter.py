@@ -14,7 +14,7 @@ import numpy as np
 
 from opgauge import Adapter, Unavailable, Unsupported
 from opgauge.adapter import Dialect, Function
-from opgauge.dtypes import Array
+from opgauge.core.arrays import Array
 from opgauge_backends.jax import ops as calls
 from opgauge_backends.jax.usual import USUAL
 

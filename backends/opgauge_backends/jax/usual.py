@@ -1,6 +1,6 @@
 """The calls that JAX's users would write."""
 
-from opgauge.porting.usual import Phrasebook, Usual
+from opgauge.core.phrasebook import Phrasebook, Usual
 
 _PLAIN = {"sigmoid": "sigmoid", "tanh": "tanh", "relu": "relu", "logsigmoid": "log_sigmoid"}
 _PLAIN |= {"softplus": "softplus", "silu": "silu", "mish": "mish"}

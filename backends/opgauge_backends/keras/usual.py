@@ -1,6 +1,6 @@
 """The calls that Keras's users would write."""
 
-from opgauge.porting.usual import Phrasebook, Usual
+from opgauge.core.phrasebook import Phrasebook, Usual
 
 
 def _loss(name: str, *quirks: str, fixed: str = "", **keywords: str) -> Usual:

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from opgauge import Adapter, Unavailable
 from opgauge.adapter import Dialect, Function
-from opgauge.dtypes import Array
+from opgauge.core.arrays import Array
 from opgauge_backends.tensorflow import ops as calls
 from opgauge_backends.tensorflow.usual import USUAL
 

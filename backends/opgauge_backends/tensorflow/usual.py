@@ -1,6 +1,6 @@
 """The calls that TensorFlow's users would write."""
 
-from opgauge.porting.usual import Phrasebook, Usual
+from opgauge.core.phrasebook import Phrasebook, Usual
 
 _SPARSE = "tf.nn.sparse_softmax_cross_entropy_with_logits(labels=target, logits=%s)"
 

@@ -8,8 +8,8 @@ import torch
 
 from opgauge import Adapter, Unavailable
 from opgauge.adapter import Dialect, Function
-from opgauge.dtypes import Array, numpy_dtype
-from opgauge.workers.layouts import in_memory
+from opgauge.core.arrays import Array, numpy_dtype
+from opgauge.worker.layouts import in_memory
 from opgauge_backends.torch.ops import OPS
 from opgauge_backends.torch.usual import USUAL
 

@@ -1,6 +1,6 @@
 """The calls that torch's users would write."""
 
-from opgauge.porting.usual import Phrasebook, Usual
+from opgauge.core.phrasebook import Phrasebook, Usual
 
 
 def _call(

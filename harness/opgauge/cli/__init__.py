@@ -5,9 +5,9 @@ import sys
 
 import typer
 
-from opgauge import __version__
 from opgauge.cli import measuring, reading, settings
-from opgauge.errors import OpgaugeError
+from opgauge.core import VERSION
+from opgauge.core.errors import OpgaugeError
 
 app = typer.Typer(
     name="opgauge",
@@ -25,7 +25,7 @@ for command in (*measuring.COMMANDS, *reading.COMMANDS):
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"opgauge {__version__}")
+        print(f"opgauge {VERSION}")
         raise typer.Exit
 
 

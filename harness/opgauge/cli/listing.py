@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from opgauge import plugins
+from opgauge.core import plugins
+from opgauge.ops.registry import all_ops, find_op
 
 if TYPE_CHECKING:
     from opgauge.ops.op import Op
@@ -36,13 +37,13 @@ def everything() -> str:
     for name, backend in plugins.backends().items():
         if not backend.default and backends[name] == "installed":
             backends[name] += "; runs when it is asked for"
-    lines = _aligned("Ops", {name: _arguments(op) for name, op in plugins.ops().items()})
+    lines = _aligned("Ops", {name: _arguments(op) for name, op in all_ops().items()})
     lines += _aligned("Backends", backends) + _aligned("Broken plugins", plugins.broken)
     return "\n".join(lines).rstrip()
 
 
 def one_op(name: str) -> str:
-    op = plugins.find_op(name)
+    op = find_op(name)
     drawn = {
         "family": ", ".join(op.families),
         **{k: ", ".join(v) for k, v in op.companions.items()},

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import opgauge
 from opgauge.cli import options as o
-from opgauge.errors import BackendError
+from opgauge.core.errors import BackendError
 
 
 def _measure(command: Callable[..., Any], /, out: Path, **options: Any) -> None:
@@ -71,7 +71,7 @@ def check(
 ) -> None:
     """Judge your own function."""
     given: dict[str, Any] = dict(locals())
-    from opgauge.dtypes import parse_shape
+    from opgauge.core.arrays import parse_shape
 
     given |= {"params": o.parsed_params(params), "shapes": [parse_shape(s) for s in shapes or ()]}
     _measure(opgauge.check, **given)
@@ -155,10 +155,10 @@ def repro(
     timeout: o.Timeout = 120,
 ) -> None:
     """Shrink a finding to a stand-alone script that still fails."""
-    from opgauge.repro.api import chosen_row, reproduce
-    from opgauge.repro.script import SIGNATURE
+    from opgauge.cases.selection import Selection
+    from opgauge.commands.repro.api import chosen_row, reproduce
     from opgauge.results.files import write_own
-    from opgauge.runner.selection import Selection
+    from opgauge.worker.writing.script import SIGNATURE
 
     results = opgauge.load(folder)
     row = chosen_row(results, finding, Selection.of(ops, backends, dtypes, cases), quantity)

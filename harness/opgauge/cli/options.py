@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from opgauge.errors import UsageError
+from opgauge.core.errors import UsageError
 
 DEFAULT_OUT = Path("opgauge-results")
 Many = list[str] | None

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from opgauge.dtypes import Array
-from opgauge.porting.api import Port
+from opgauge.commands.port.api import Port
+from opgauge.core.arrays import Array
 
 
 def _numbers(result: Array | str) -> str:

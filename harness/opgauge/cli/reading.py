@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import opgauge
 from opgauge.cli import options as o
-from opgauge.errors import choose
+from opgauge.core.errors import choose
 
 Folders = Annotated[list[Path], Argument(help="Folders of results.")]
 
@@ -19,7 +19,7 @@ def baseline(
     out: Annotated[Path, Option(help="The file to write.")] = Path("opgauge-baseline.yaml"),
 ) -> None:
     """Record a run as accepted, in a text file to commit."""
-    from opgauge.gate.baseline import accept, write
+    from opgauge.results.gate.baseline import accept, write
     from opgauge.results.wording import count
 
     results = opgauge.load(folder)
@@ -34,7 +34,7 @@ def compare(
 ) -> None:
     """Say what changed in accuracy and speed between two runs."""
     from opgauge.cli import terminal
-    from opgauge.gate import compare as comparing
+    from opgauge.results.gate import compare as comparing
 
     comparison = comparing.compare(opgauge.load(old), opgauge.load(new))
     terminal.show_comparison(comparison)
@@ -59,7 +59,7 @@ def report(
 def merge(folders: Folders, out: o.Out = o.DEFAULT_OUT, baseline: o.Baseline = None) -> None:
     """Join the shards of a run or a sweep. A gap is refused."""
     from opgauge.cli import terminal
-    from opgauge.runner import merge as merging
+    from opgauge.commands import merge as merging
 
     results = merging.merge(folders, out, baseline)
     terminal.show(results, out)
@@ -88,7 +88,7 @@ def list_(op: Annotated[str | None, Argument(help="Describe this op.")] = None) 
 
 def schema() -> None:
     """Print the JSON Schema of spec files, for editors."""
-    from opgauge.specs.model import json_schema
+    from opgauge.cases.model import json_schema
 
     print(json.dumps(json_schema(), indent=1))
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from opgauge.errors import UsageError, unknown
+from opgauge.core.errors import UsageError, unknown
 
 COMMANDS = ("run", "check", "bench", "sweep")
 # These describe what one kind of run holds, and would mislead the other commands.

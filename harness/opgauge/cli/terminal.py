@@ -12,10 +12,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from opgauge.gate.compare import Comparison, side_by_side
+from opgauge.engine.session import Progress
 from opgauge.results import views, wording
+from opgauge.results.gate.compare import Comparison, side_by_side
 from opgauge.results.results import Results
-from opgauge.runner.session import Progress
 
 _SECONDS_BETWEEN_LINES = 10
 _MOST_KNOWN, _MOST_LINES = 3, 20

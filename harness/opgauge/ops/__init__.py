@@ -1,6 +1,6 @@
 """The exact definitions of the built-in ops, offered through the same hook as any plugin's."""
 
-from opgauge.hookspecs import hookimpl
+from opgauge.core.hookspecs import hookimpl
 from opgauge.ops import activations, binary, classification, divergence, gated, regression, softmax
 from opgauge.ops.op import Op
 

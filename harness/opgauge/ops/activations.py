@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from opgauge.dtypes import Array
-from opgauge.inputs.scalars import ACTIVATION_FAMILIES, PRELU_FAMILIES, PRELU_WEIGHTS
+from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Exact, Kink
 from opgauge.ops.conventions import holding
+from opgauge.ops.families.scalars import ACTIVATION_FAMILIES, PRELU_FAMILIES, PRELU_WEIGHTS
 from opgauge.ops.op import Convention, Definition, op, require_shape
 from opgauge.ops.wide import drift, like, product, rough, size, total
 

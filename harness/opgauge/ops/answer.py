@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from opgauge.dtypes import Array
+from opgauge.core.arrays import Array
 from opgauge.ops.wide import drift, like, product, rough, size, total
 
 Reduction = Literal["none", "mean", "sum"]

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from opgauge.dtypes import Array
-from opgauge.inputs.binary import (
+from opgauge.core.arrays import Array
+from opgauge.ops.activations import logistic, soft_ramp
+from opgauge.ops.answer import Answer, Exact, Kink, Reduction, Undefined, elementwise_loss
+from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, holding
+from opgauge.ops.families.binary import (
     BINARY_LOGIT_FAMILIES,
     BROADCAST_WEIGHTS,
     POSITIVE_WEIGHTS,
     PROBABILITY_FAMILIES,
 )
-from opgauge.ops.activations import logistic, soft_ramp
-from opgauge.ops.answer import Answer, Exact, Kink, Reduction, Undefined, elementwise_loss
-from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, holding
 from opgauge.ops.op import Convention, Definition, op, require_broadcast, require_shape
 from opgauge.ops.wide import QUAD, like, product, rough, size
 

@@ -6,10 +6,16 @@ from typing import Annotated, Any
 import numpy as np
 from annotated_types import Ge, Le
 
-from opgauge.dtypes import Array, is_labels
-from opgauge.inputs.classes import CLASS_FAMILIES, CLASS_WEIGHTS, NLL_FAMILIES, TARGETS, class_axis
+from opgauge.core.arrays import Array, is_discrete
 from opgauge.ops.answer import Answer, Exact, Reduction, Undefined, reduced
 from opgauge.ops.conventions import SUM_NOT_MEAN, holding, reducing
+from opgauge.ops.families.classes import (
+    CLASS_FAMILIES,
+    CLASS_WEIGHTS,
+    NLL_FAMILIES,
+    TARGETS,
+    class_axis,
+)
 from opgauge.ops.op import Convention, Definition, Mismatch, op, require_shape
 from opgauge.ops.softmax import Distribution
 from opgauge.ops.wide import drift, like, product, size, total
@@ -20,7 +26,7 @@ def _classes_fit(input: Array, target: Array, weight: Array | None, **_: object)
         raise Mismatch("input needs an axis of classes")
     axis = class_axis(input.shape)
     positions = input.shape[:axis] + input.shape[axis + 1 :]
-    if is_labels(target):
+    if is_discrete(target):
         require_shape("target, as class indices,", target, positions)
     else:
         require_shape("target, as probabilities,", target, input.shape)
@@ -28,7 +34,7 @@ def _classes_fit(input: Array, target: Array, weight: Array | None, **_: object)
 
 
 def _labels_fit(input: Array, target: Array, weight: Array | None, **_: object) -> None:
-    if not is_labels(target):
+    if not is_discrete(target):
         raise Mismatch("target must hold class indices, which are whole numbers")
     _classes_fit(input, target, weight)
 
@@ -66,13 +72,13 @@ def _rows(input: Array, **_: Any) -> int:
 
 
 def _kept_rows(input: Array, target: Array, ignore_index: int, **_: Any) -> int:
-    return int(np.sum(target != ignore_index)) if is_labels(target) else _rows(input)
+    return int(np.sum(target != ignore_index)) if is_discrete(target) else _rows(input)
 
 
 def _with_ignored_rows(
     input: Array, target: Array, weight: Array | None, ignore_index: int, **_: Any
 ) -> Any:
-    if not is_labels(target):
+    if not is_discrete(target):
         return _rows(input)
     labels = _Labels(input, target, weight, ignore_index)
     return total(labels.weights) + int(np.sum(~labels.kept))
@@ -81,7 +87,7 @@ def _with_ignored_rows(
 def _classes_last(plain: Definition, input: Array, target: Array, **rest: Any) -> Answer:
     axis = class_axis(input.shape)
     input = np.moveaxis(input, -1, axis)
-    target = target if is_labels(target) else np.moveaxis(target, -1, axis)
+    target = target if is_discrete(target) else np.moveaxis(target, -1, axis)
     _classes_fit(input, target, rest["weight"])
     answer = plain(input, target, **rest)
 
@@ -173,7 +179,7 @@ def cross_entropy(
     """The mean divides by the kept weights for class indices, by the count for probabilities."""
     axis = class_axis(input.shape)
     mass, kept, shares = target, np.asarray(True), None
-    if is_labels(target):
+    if is_discrete(target):
         labels = _Labels(input, target, weight, ignore_index)
         mass, kept, shares = labels.scatter(like(input, labels.kept)), labels.kept, labels.weights
     row = Distribution(np.where(kept, input, 0), axis)
@@ -186,7 +192,7 @@ def cross_entropy(
     sizes, log_p = size(mass), row.log_p
     addends = product(mass, log_p.value)
     scale = row.sum(product(sizes, np.asarray(log_p.scale)))
-    dense = label_smoothing or not is_labels(target)
+    dense = label_smoothing or not is_discrete(target)
     class_drift = drift(addends, axis) if dense else np.asarray(0.0)
     losses = Exact(
         -total(addends, axis).squeeze(axis),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from opgauge.dtypes import Array
+from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Undefined
 from opgauge.ops.op import Convention, Definition
 from opgauge.ops.wide import like

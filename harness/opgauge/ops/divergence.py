@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from opgauge.dtypes import Array
-from opgauge.inputs.distributions import DIVERGENCE_FAMILIES
+from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Exact, Kink, Undefined, elementwise_loss
 from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, both, reducing, scaled
+from opgauge.ops.families.distributions import DIVERGENCE_FAMILIES
 from opgauge.ops.op import Convention, Definition, op, require_shape
 from opgauge.ops.wide import EXP_GAIN, like, product, size
 

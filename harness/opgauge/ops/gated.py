@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from annotated_types import Gt
 
-from opgauge.dtypes import Array
-from opgauge.inputs.scalars import ACTIVATION_FAMILIES
+from opgauge.core.arrays import Array
 from opgauge.ops.activations import activation, logistic, soft_ramp
 from opgauge.ops.answer import Answer, Exact, Kink
 from opgauge.ops.conventions import holding
+from opgauge.ops.families.scalars import ACTIVATION_FAMILIES
 from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.wide import EXP_GAIN, erfc, like, pi, product, rough, size
 

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from opgauge.dtypes import Array, Shape, is_labels
-from opgauge.inputs.classes import class_axis
-from opgauge.inputs.draw import Companion, Family
+from opgauge.core.arrays import Array, Shape, is_discrete
 from opgauge.ops.answer import Answer, Undefined
+from opgauge.ops.families.classes import class_axis
+from opgauge.ops.families.draw import Companion, Family
 from opgauge.ops.wide import rough
-from opgauge.plugins import find_op
 
 Definition = Callable[..., Answer]
 
@@ -49,10 +48,6 @@ class Op:
     ranks: tuple[int, ...] = (1, 2, 3, 4)
     """The ranks that `check` passes unless it is told others."""
     conventions: Mapping[str, Convention] = field(default_factory=dict)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Another machine has the same plugins, so the name is all that is sent."""
-        return find_op, (self.name,)
 
     @property
     def name(self) -> str:
@@ -124,7 +119,7 @@ class Op:
 
 
 def _widen(array: Array, wide: Any) -> Array:
-    return array if is_labels(array) or array.dtype == wide else rough(array).astype(wide)
+    return array if is_discrete(array) or array.dtype == wide else rough(array).astype(wide)
 
 
 def op(formula: str, families: Mapping[str, Family], **more: Any) -> Callable[[Definition], Op]:

@@ -5,10 +5,10 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge, Gt
 
-from opgauge.dtypes import Array
-from opgauge.inputs.pairs import ELEMENT_WEIGHTS, pair_families
+from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Exact, Kink, Reduction, elementwise_loss
 from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, holding, reducing, times
+from opgauge.ops.families.pairs import ELEMENT_WEIGHTS, pair_families
 from opgauge.ops.op import op, require_shape
 from opgauge.ops.wide import like, size
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from opgauge.dtypes import Array
-from opgauge.inputs.logits import SOFTMAX_FAMILIES
+from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Exact, Undefined
+from opgauge.ops.families.logits import SOFTMAX_FAMILIES
 from opgauge.ops.op import Convention, Definition, Mismatch, op
 from opgauge.ops.wide import EXP_GAIN, drift, product, rough, size, total
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy_quaddtype import QuadPrecDType
 
-from opgauge.dtypes import FORMATS, Array, Format
+from opgauge.core.arrays import Array
+from opgauge.core.formats import FORMATS, Format
 
 QUAD = QuadPrecDType()
 EXP_GAIN = 3.0

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from opgauge.faults import Kind
+from opgauge.core.faults import Kind
 
 MAIN_TABLES = {"run": "results", "sweep": "sweeps", "bench": "timings"}
 """By kind of command."""

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from opgauge.errors import StorageError, UsageError
+from opgauge.core.errors import StorageError, UsageError
 
 
 def replace_files(contents: Mapping[Path, bytes]) -> None:

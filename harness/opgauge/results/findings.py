@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from opgauge.dtypes import FORMATS, parse_shape
+from opgauge.core.arrays import parse_shape
+from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
 from opgauge.results.tables import FAULTS
 
 _DIGITS = {"float16": 5, "bfloat16": 4, "float32": 9, "float64": 17}
@@ -52,7 +53,7 @@ class Finding:
     @property
     def title(self) -> str:
         quantities = " and ".join(sorted({row["quantity"] for row in self.rows}, reverse=True))
-        dtypes = "every dtype" if len(self.dtypes) == len(FORMATS) else ", ".join(self.dtypes)
+        dtypes = "every dtype" if tuple(self.dtypes) == DEFAULT_DTYPES else ", ".join(self.dtypes)
         return f"{self.worst['op']} on {self.worst['backend']}, {quantities}, {dtypes}"
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from opgauge.faults import Fault, Kind
+from opgauge.core.faults import Fault, Kind
 
 _OPENINGS = {
     "raises": Kind.RAISES,

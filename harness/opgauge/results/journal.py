@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from opgauge.errors import StorageError, UsageError
+from opgauge.core.errors import StorageError, UsageError
 from opgauge.results.files import replace_files
 
 

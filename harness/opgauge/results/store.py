@@ -13,8 +13,8 @@ from typing import Any
 import filelock
 import pandas as pd
 
-from opgauge import plugins
-from opgauge.errors import ImportFailed, StorageError, UsageError, describe
+from opgauge.core import plugins
+from opgauge.core.errors import ImportFailed, StorageError, UsageError, describe
 from opgauge.results.files import replace_files, write_own
 from opgauge.results.format_1 import migrated
 from opgauge.results.journal import Journal

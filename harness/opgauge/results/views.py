@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from opgauge.dtypes import FORMATS
+from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
 from opgauge.results.findings import number
 from opgauge.results.results import Results
 from opgauge.results.tables import FAULTS
@@ -14,7 +14,7 @@ from opgauge.results.wording import count
 
 STATUSES = ("error", "wrong", "fails", "known", "loose", "accurate", "undefined", "unsupported")
 """A row's verdict as it bears on the run, the worst first. `fails` is a loose row that fails it."""
-SHORT_DTYPES = dict(zip(FORMATS, ("f16", "bf16", "f32", "f64"), strict=True))
+SHORT_DTYPES = {name: name.replace("float", "f") for name in FORMATS}
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def matrix(results: Results) -> Grid:
         if status not in STATUSES[:4]:
             return status
         dtypes = [short for short, own in by_dtype.items() if own == status]
-        where = "all" if len(dtypes) == len(FORMATS) else ",".join(dtypes)
+        where = "all" if dtypes == [SHORT_DTYPES[d] for d in DEFAULT_DTYPES] else ",".join(dtypes)
         return f"{status if status == 'known' else status.upper()} {where}"
 
     backends = list(frame["backend"].unique())

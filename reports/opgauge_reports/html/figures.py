@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from opgauge import Results
-from opgauge.dtypes import FORMATS, Array, parse_shape
+from opgauge.core.arrays import Array, parse_shape
+from opgauge.core.formats import FORMATS
 from opgauge.results.tables import FAULTS
 
 Figure = dict[str, Any]

@@ -1,0 +1,113 @@
+"""A case: one op, its parameters, and the recipe for its tensors."""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opgauge.cases.model import CaseSpec, Source
+from opgauge.cases.parameters import as_tensors
+from opgauge.cases.sources import materialise
+from opgauge.core.arrays import Array, Shape, is_discrete, shape_text, shortened
+from opgauge.core.formats import DEFAULT_DTYPES, Format
+from opgauge.ops.families.draw import Draw
+from opgauge.ops.op import Op
+
+
+@dataclass(frozen=True)
+class Case:
+    op: Op
+    name: str
+    spec: CaseSpec
+    """The entry that it comes from, which a grid shares among its cases."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """Those that the spec states."""
+    sources: Mapping[str, Source | str] = field(default_factory=dict)
+    """By tensor: its values, or the name of the op's way to draw it."""
+    family: str | None = None
+    shape: Shape | None = None
+    layout: str = "contiguous"
+    dtypes: tuple[str, ...] = DEFAULT_DTYPES
+    file: Path = Path()
+    shipped: bool = False
+
+    def rng(self, seed: int, purpose: str) -> np.random.Generator:
+        """Depends on the seed and the case alone, so that filters and order change nothing."""
+        digest = hashlib.sha256(f"{seed}\0{self.op.name}\0{self.name}\0{purpose}".encode()).digest()
+        return np.random.default_rng(int.from_bytes(digest[:16]))
+
+    def unrounded(self, seed: int, format: Format) -> dict[str, Array]:
+        """The tensors in float64. A family draws them to suit `format`."""
+        arrays: dict[str, Array] = {}
+        with np.errstate(all="ignore"):
+            if self.family:
+                draw = Draw(self.rng(seed, "family"), self.shape or (), format, self.params)
+                arrays = self.op.families[self.family](draw)
+            for name in self.op.tensors:
+                source = self.sources.get(name)
+                if isinstance(source, Source):
+                    arrays[name] = materialise(source, self.rng(seed, name), self.file.parent)
+                elif source:
+                    draw = Draw(self.rng(seed, name), arrays["input"].shape, format, self.params)
+                    arrays[name] = self.op.companions[name][source](draw, arrays)
+        return as_tensors(self.op, arrays)
+
+    @property
+    def input_shape(self) -> Shape | None:
+        """Known without making the input, where that is generated."""
+        source = self.sources.get("input")
+        if isinstance(source, Source):
+            return tuple(source.shape or ()) if source.is_generated else None
+        return self.shape
+
+    def leading_block(self, limit: int) -> "Case":
+        """The same case with a generated input cut to at most `limit` elements, rows first."""
+        full = self.input_shape
+        if not full or math.prod(full) <= limit:
+            return self
+        block = shortened(full, limit, range(len(full)))
+        sources = dict(self.sources)
+        for name, source in self.sources.items():
+            if isinstance(source, Source) and source.is_generated and source.shape:
+                axes = self.op.axes(name, len(source.shape), full)
+                shape = [min(n, block[a]) for n, a in zip(source.shape, axes, strict=False)]
+                sources[name] = source.model_copy(update={"shape": shape})
+            elif isinstance(source, Source) and name == "target":
+                return self  # written out, so it cannot be cut to match
+        return replace(self, shape=self.shape and block, sources=sources)
+
+    def self_contained(self) -> "Case":
+        """With its .npy files read in, for a machine that does not have them."""
+        read = {
+            name: Source.model_construct(
+                values=materialise(source, self.rng(0, name), self.file.parent)
+            )
+            for name, source in self.sources.items()
+            if isinstance(source, Source) and source.file
+        }
+        return replace(self, sources={**self.sources, **read})
+
+    def tensors(self, seed: int, format: Format) -> dict[str, Array]:
+        arrays = self.unrounded(seed, format)
+        return {name: a if is_discrete(a) else format.round(a) for name, a in arrays.items()}
+
+
+Cases = Mapping[tuple[str, str], Case]
+"""By op and name."""
+
+
+def case_name(base: str, settings: Mapping[str, Any]) -> str:
+    """`base/gaps/7x37/dim=0`: a path, so that patterns and test ids can select by its parts."""
+
+    def part(key: str, value: Any) -> str:
+        if key == "shape":
+            return shape_text(tuple(value))
+        if key in ("family", "layout"):
+            return str(value)
+        return f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
+
+    return "/".join([base, *(part(key, value) for key, value in settings.items())])

@@ -1,0 +1,106 @@
+"""Holds a spec's `expect` and `printed` figures to the exact answer."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from opgauge.cases.case import Case
+from opgauge.cases.model import Expect, Figure
+from opgauge.core.arrays import Array, is_discrete
+from opgauge.core.errors import unknown
+from opgauge.core.formats import FORMATS
+from opgauge.ops.answer import Undefined
+from opgauge.ops.wide import QUAD, like, rough
+
+_MOST_DECIMALS = 4096
+"""Larger arrays were not typed by hand, and are taken as the float64 values that they are."""
+
+
+def as_written(case: Case, seed: int) -> dict[str, Array]:
+    """The exact value, and the gradients of its sum, for the inputs' decimals."""
+
+    def decimals(array: Array) -> Array:
+        if is_discrete(array) or array.size > _MOST_DECIMALS:
+            return array
+        return array.astype(str).astype(QUAD)
+
+    tensors = case.unrounded(seed, FORMATS["float64"])
+    answer = case.op.evaluate({k: decimals(v) for k, v in tensors.items()}, case.params, QUAD)
+    value = answer.value.value
+    exact = {"value": rough(value)}
+    figures = (case.spec.expect, case.spec.printed)
+    if any(f and (f.grad or getattr(f, "grad_within", None)) for f in figures):
+        gradients = answer.pullback(like(value, np.ones(value.shape)))
+        exact |= {f"grad:{name}": rough(gradient.value) for name, gradient in gradients.items()}
+    return exact
+
+
+def broken_claims(case: Case, seed: int) -> Iterator[tuple[str, str]]:
+    """The key and the complaint for each claim that is false."""
+    expect, printed = case.spec.expect, case.spec.printed
+    try:
+        with np.errstate(all="ignore"):
+            exact = as_written(case, seed)
+    except Undefined as reason:
+        if not (expect and expect.undefined):
+            yield "expect" if expect else "printed", f"there is no exact answer: {reason}"
+        return
+    if expect:
+        for complaint in (*_disagreements(expect, exact), *_false_properties(expect, exact)):
+            yield "expect", complaint
+    if printed:
+        complaints = list(_disagreements(printed, exact))
+        if printed.erratum and not complaints:
+            yield "printed", "is marked as an erratum, but agrees with the exact answer"
+        elif not printed.erratum:
+            yield from (("printed", complaint) for complaint in complaints)
+
+
+def _disagreements(figure: Figure, exact: Mapping[str, Array]) -> Iterator[str]:
+    stated = {"value": figure.value, **{f"grad:{k}": v for k, v in figure.grad.items()}}
+    for quantity, numbers in stated.items():
+        if numbers is None:
+            continue
+        if quantity not in exact:
+            yield unknown("quantity", quantity, exact)
+        elif figure.at and max(figure.at) >= exact[quantity].size:
+            yield f"position {max(figure.at)} is past the end of the {quantity}"
+        else:
+            truth = exact[quantity] if figure.at is None else exact[quantity].ravel()[figure.at]
+            yield from _compare(quantity, numbers, truth, figure)
+
+
+def _compare(what: str, stated: Array, truth: Array, figure: Figure) -> Iterator[str]:
+    if stated.ndim and np.squeeze(stated).shape != np.squeeze(truth).shape:
+        yield f"the {what} has shape {list(stated.shape)}, but the exact one {list(truth.shape)}"
+        return
+    stated = stated.reshape(truth.shape) if stated.ndim else np.broadcast_to(stated, truth.shape)
+    rtol = figure.rtol if figure.rtol is not None else 0 if figure.atol else 1e-6
+    with np.errstate(all="ignore"):
+        agree = np.isclose(stated, truth, rtol=rtol, atol=figure.atol, equal_nan=True)
+    if not agree.all():
+        index = np.unravel_index(np.argmin(agree), agree.shape)
+        where = f" at {[int(i) for i in index]}" if index else ""
+        yield (
+            f"the {what}{where} is given as {stated[index]:.15g}, but the exact answer is "
+            f"{truth[index]:.15g} (atol {figure.atol:g}, rtol {rtol:g})"
+        )
+
+
+def _false_properties(expect: Expect, exact: Mapping[str, Array]) -> Iterator[str]:
+    value = exact["value"]
+    if expect.undefined:
+        yield f"says undefined, but the exact answer is {_brief(value)}"
+    if expect.sum is not None:
+        yield from _compare("sum", expect.sum, np.asarray(value.sum()), expect)
+    if expect.rising and not np.all(np.diff(value.ravel()) > 0):
+        yield f"says rising, but the exact answer is {_brief(value)}"
+    for quantity, bounds in (("value", expect.within), ("grad:input", expect.grad_within)):
+        if bounds and not np.all((bounds[0] <= exact[quantity]) & (exact[quantity] <= bounds[1])):
+            low, high = exact[quantity].min(), exact[quantity].max()
+            yield f"says within {list(bounds)}, but the exact {quantity} spans [{low:g}, {high:g}]"
+
+
+def _brief(array: Any) -> str:
+    return np.array2string(array.squeeze(), threshold=8, precision=9).replace("\n", "")

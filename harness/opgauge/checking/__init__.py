@@ -1,1 +1,0 @@
-"""Judging a user's own function."""

@@ -1,0 +1,185 @@
+"""One case in one dtype, timed on several subjects in interleaved rounds."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import psutil
+
+from opgauge.cases.case import Case
+from opgauge.cases.loader import shipped_cases
+from opgauge.cases.model import MAX_ELEMENTS
+from opgauge.cases.options import CheckOptions, Signature
+from opgauge.cases.tailor import tailored
+from opgauge.core.arrays import Shape, is_discrete, shape_text
+from opgauge.core.errors import BackendError, UsageError
+from opgauge.engine.subjects import Subject
+from opgauge.judge.trial import Trial
+from opgauge.judge.verdicts import Judgement, judge
+from opgauge.results.tables import FAULTS, VERDICTS
+from opgauge.worker import stopwatch
+from opgauge.worker.call import Outcome
+from opgauge.worker.stopwatch import Prepared
+
+PASSES = ("forward", "forward+backward")
+_MOST_GENERATED = 2**19
+"""A larger input is a block of this many elements, tiled in the worker."""
+_COPIES = 4
+"""A worker's need for memory, in inputs: the host's, the placed one, and two results."""
+_HARD_SHAPE = (37, 67)
+NO_GRADIENTS = "takes no gradients"
+
+
+class Benchmark:
+    def __init__(self, case: Case, dtype: str, seed: int) -> None:
+        self.case, self.dtype = case, dtype
+        self.trial = Trial(case.leading_block(_MOST_GENERATED), dtype, seed)
+        if self.trial.undefined:
+            raise UsageError(
+                f"{case.name} cannot be timed, as it has no answer: {self.trial.undefined}"
+            )
+        self.shape = case.input_shape or self.trial.input.shape
+        self.shapes = self._full_shapes()
+
+    @property
+    def key(self) -> dict[str, str]:
+        name = self.case.op.name
+        return {
+            "op": name,
+            "case": self.case.name,
+            "dtype": self.dtype,
+            "shape": shape_text(self.shape),
+        }
+
+    def _full_shapes(self) -> dict[str, Shape]:
+        """Of each tensor, and of the result, at full size."""
+        trial, block = self.trial, self.trial.input.shape
+        own = {name: array.shape for name, array in trial.tensors.items()}
+        own["result"] = (trial.truths() or {})["value"][0].shape
+        return {
+            name: tuple(
+                self.shape[axis] if length == block[axis] else length
+                for length, axis in zip(shape, trial.op.axes(name, len(shape), block), strict=True)
+            )
+            for name, shape in own.items()
+        }
+
+    def without_truth(self) -> Self:
+        """Small enough to keep many of, for timing alone."""
+        self.trial.forget_truths()
+        return self
+
+    def time(
+        self,
+        subjects: Sequence[Subject],
+        which: str,
+        rounds: int,
+        seconds: float,
+        keep: bool = False,
+    ) -> list[tuple[Prepared, list[float]]]:
+        """For each subject, the median call of each round. Only one of them runs at a time.
+
+        With `keep`, a user's function also returns what it computed, for `verdicts`.
+        """
+        needed = sum(math.prod(self.shapes[n]) * a.itemsize for n, a in self.trial.tensors.items())
+        needed *= sum(_COPIES if s.worker.backend.device == "cpu" else 1 for s in subjects)
+        if needed > (free := psutil.virtual_memory().available):
+            cause = f"needs about {needed / 2**30:,.1f} GB, and {free / 2**30:,.1f} GB are free"
+            return [(Prepared("does not fit in memory", cause), []) for _ in subjects]
+        prepared = [self._prepare(subject, which != "forward", keep) for subject in subjects]
+        samples: list[list[float]] = [[] for _ in subjects]
+        order = list(range(len(subjects)))
+        for _ in range(rounds):
+            for i in (i for i in order if prepared[i].status == "timed"):
+                try:
+                    samples[i].append(subjects[i].worker.ask(stopwatch.sample, seconds))
+                except BackendError as error:
+                    prepared[i] = stopwatch.failed(str(error))
+            order.reverse()  # so that a drift in the machine's speed favours no one
+        for subject, state in zip(subjects, prepared, strict=True):
+            if state.status == "timed":
+                subject.worker.ask(stopwatch.release)
+        return list(zip(prepared, samples, strict=True))
+
+    def _prepare(self, subject: Subject, backward: bool, keep: bool) -> Prepared:
+        call = self.trial.call(subject.named)
+        if self.dtype == "bfloat16" and not subject.worker.profile.has_bfloat16:
+            return Prepared("unsupported", subject.worker.backend.lacks("ml_dtypes"))
+        if backward and not (subject.worker.profile.differentiates and call.differentiate):
+            return Prepared("unsupported", NO_GRADIENTS)
+        if subject.named is not None and (lacking := self._stated - subject.named):
+            return Prepared("unsupported", f"the function does not take {min(lacking)}")
+        keep = keep and not subject.is_backend and self.is_judged_whole
+        try:
+            return subject.worker.ask(stopwatch.prepare, call, self.shapes, backward, keep)
+        except BackendError as error:
+            return stopwatch.failed(str(error))
+
+    @property
+    def _stated(self) -> set[str]:
+        op = self.case.op
+        changed = {name for name, value in self.case.params.items() if value != op.defaults[name]}
+        return changed | set(self.trial.tensors) - set(op.required)
+
+    @property
+    def is_judged_whole(self) -> bool:
+        return math.prod(self.shape) <= MAX_ELEMENTS
+
+    def verdicts(
+        self, subjects: Sequence[Subject], timed: Sequence[Mapping[str, Outcome | None]]
+    ) -> list[dict[str, dict[str, Any]]]:
+        """For each subject and pass: the worst verdict, on the timed input and on hard ones.
+
+        `timed` holds, by pass, what each subject returned while it was timed.
+        """
+        trials = [self.trial, *self._hard_trials()]
+        futures = [[s.submit(trial.call(s.named)) for trial in trials] for s in subjects]
+        found = []
+        for subject, outcomes, kept in zip(subjects, futures, timed, strict=True):
+            attempts = [(t, outcome.result()) for t, outcome in zip(trials, outcomes, strict=True)]
+            attempts += [(self._whole, outcome) for outcome in kept.values() if outcome]
+            judged = [
+                (quantity, trial, judge(trial, outcome, quantity, subject.conventions(trial)))
+                for trial, outcome in attempts
+                for quantity in trial.quantities
+            ]
+            values = [each for each in judged if each[0] == "value"]
+            found.append({PASSES[0]: _worst(values), PASSES[1]: _worst(judged)})
+        return found
+
+    @cached_property
+    def _whole(self) -> Trial:
+        """The timed input, with the upstream of both of the calls that are kept."""
+        block, shapes = self.trial, self.shapes
+        tensors = {name: stopwatch.tiled(a, shapes[name]) for name, a in block.tensors.items()}
+        upstreams = tuple(stopwatch.tiled(a, shapes["result"]) for a in block.upstreams[:1]) * 2
+        return Trial(block.case, self.dtype, block.seed, tensors=tensors, upstreams=upstreams)
+
+    def _hard_trials(self) -> list[Trial]:
+        """Each of the op's families once, with the timed call's parameters."""
+        case, op = self.case, self.case.op
+        params = {name: value for name, value in case.params.items() if name in self._stated}
+        soft = bool(op.labels and not is_discrete(self.trial.tensors[op.labels]))
+        weights = frozenset(self._stated - set(params))
+        shape = (2,) * (len(self.shape) - 2) + _HARD_SHAPE
+        options = CheckOptions(
+            params, shapes=[shape], layouts=["contiguous"], probability_targets=soft
+        )
+        shipped = shipped_cases([op.name])
+        cases = tailored(shipped, Signature(weights, weights), options) if shipped else []
+        return [Trial(hard, self.dtype, self.trial.seed) for hard in cases]
+
+
+def _worst(judged: Sequence[tuple[str, Trial, Judgement]]) -> dict[str, Any]:
+    _, trial, worst = min(
+        judged, key=lambda each: (VERDICTS.index(each[2].verdict), -each[2].budget_used)
+    )
+    cause = f"{trial.case.name}: {worst.cause}" if worst.verdict in FAULTS else ""
+    timed = [judgement.verdict for _, each, judgement in judged if each is judged[0][1]]
+    return {
+        "verdict": worst.verdict,
+        "timed_verdict": min(timed, key=VERDICTS.index),
+        "budget_used": worst.budget_used,
+        "cause": cause,
+    }

@@ -1,0 +1,153 @@
+"""`opgauge.check`: judges one function, with no plugin and no reference to write."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+from opgauge.adapter import Function
+from opgauge.cases.loader import shipped_cases
+from opgauge.cases.options import CheckOptions, Signature
+from opgauge.cases.selection import Job, Selection
+from opgauge.cases.tailor import tailored
+from opgauge.commands.judging import judge_all, judge_units
+from opgauge.commands.run import Names, PathLike, command_line
+from opgauge.core import plugins
+from opgauge.core.backend import Backend
+from opgauge.core.errors import UsageError
+from opgauge.engine.process import DEFAULT_TIMEOUT, InProcess, checked_timeout
+from opgauge.engine.session import Progress, Session
+from opgauge.engine.subjects import Candidate, Subject, started
+from opgauge.ops.op import Op
+from opgauge.ops.registry import find_op
+from opgauge.results.gate.gate import Gate
+from opgauge.results.results import Meta, Results
+
+
+def check(
+    function: Function | str,
+    op: str,
+    *,
+    out: PathLike | None = None,
+    resume: bool = False,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Results:
+    """Judges `function` as an implementation of `op`.
+
+    A function runs in this process, and "MODULE:FUNCTION" in a worker. It gets the op's tensors
+    by position, and by keyword those of the op's parameters that its signature names.
+
+    The options are `framework`, `device`, `dtypes`, `params`, `ranks`, `shapes`, `max_size`,
+    `layouts`, `in_place`, `gradients`, `probability_targets`, `convention`, `cases`, `seed`,
+    `strict`, `baseline` and `timeout`. docs/check.md explains them.
+    """
+    plan = Check(function, op, **options)
+    with (
+        Session.open("run", out, resume, None, progress) as session,
+        plan.started() as (subject, jobs),
+    ):
+        meta = plan.facts()
+        work = partial(judge_units, [subject], seed=plan.seed, gradients=plan.options.gradients)
+        return judge_all([subject], jobs, session, plan.gate, meta, work)
+
+
+class Check:
+    """A function, and everything that decides how it is judged."""
+
+    def __init__(
+        self,
+        function: Function | str,
+        op: str,
+        *,
+        framework: str = "torch",
+        device: object = None,
+        dtypes: Names = None,
+        cases: Names = None,
+        seed: int = 0,
+        strict: bool = False,
+        baseline: PathLike | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        **options: Any,
+    ) -> None:
+        if not (callable(function) or isinstance(function, str)):
+            raise UsageError(f"{function!r:.60} is not a function")
+        checked_timeout(timeout)
+        self.function, self.name = function, function_name(function)
+        self.op, self.seed, self.timeout = find_op(op), seed, timeout
+        self.options = CheckOptions.of(self.op, options)
+        self.backend = find_backend(framework, device)
+        self.selection = Selection.of(self.op.name, self.backend.name, dtypes, cases, "full")
+        self.gate = Gate(self.selection, seed, strict, baseline)
+
+    @contextmanager
+    def started(self) -> Iterator[tuple[Subject, list[Job]]]:
+        """The function, ready to be called, and the jobs that suit it."""
+        op, options = self.op, self.options
+        with function_subject(
+            self.function, self.backend, op, options.in_place, self.timeout
+        ) as subject:
+            subject.intended = {op.name: options.convention} if options.convention else {}
+            facts = subject.worker.profile.function
+            assert facts
+            signature = Signature.of(op, facts.parameters)
+            bound = {name: value for name, value in facts.bound.items() if name in signature.named}
+            options = CheckOptions.of(op, vars(options) | {"params": {**bound, **options.params}})
+            yield (
+                subject,
+                self.selection.jobs(tailored(shipped_cases([op.name]), signature, options)),
+            )
+
+    def facts(self) -> Meta:
+        filters = replace(self.selection, backends=(), profile="default")
+        flags = {"framework": self.backend.name, **self.options.flags(), **self.gate.flags()}
+        settings = {"function": self.name, "options": asdict(self.options), "cwd": os.getcwd()}
+        return {
+            "seed": self.seed,
+            "function": self.name,
+            "command": command_line("check", [self.name], filters, self.seed, **flags),
+            "settings": {**settings, "seed": self.seed, **asdict(self.selection)},
+        }
+
+
+def find_backend(framework: str, device: object = None) -> Backend:
+    plain, at, python = framework.partition("@")
+    name, *rest = plain.split(":")
+    if device is not None:
+        kind, _, index = str(device).lower().partition(":")
+        if index not in ("", "0"):
+            raise UsageError(
+                f"choose the GPU of {device} with CUDA_VISIBLE_DEVICES, and say 'cuda'"
+            )
+        rest = [{"gpu": "cuda"}.get(kind, kind), *(p for p in rest if p not in ("cpu", "cuda"))]
+    return plugins.find_backend(":".join([name, *rest]) + at + python).required()
+
+
+@contextmanager
+def function_subject(
+    function: Function | str, backend: Backend, op: Op, in_place: bool, timeout: float
+) -> Iterator[Subject]:
+    with ExitStack() as stack:
+        if isinstance(function, str):
+            (subject,) = stack.enter_context(
+                started([Candidate(backend, function, in_place, timeout)])
+            )
+        elif backend.python:
+            raise UsageError(
+                "to check in another environment, name the function as MODULE:FUNCTION"
+            )
+        else:
+            subject = Subject(InProcess(backend, function, in_place=in_place))
+        subject.learn_signature(op)
+        yield subject
+
+
+def function_name(function: Function | str) -> str:
+    if isinstance(function, str):
+        return function
+    if isinstance(function, partial):
+        return f"partial({function_name(function.func)})"
+    name = getattr(function, "__qualname__", type(function).__name__)
+    return f"{getattr(function, '__module__', None) or type(function).__module__}:{name}"

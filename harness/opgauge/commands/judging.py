@@ -1,0 +1,106 @@
+"""Judges subjects on jobs, and gates the table. `run` and `check` differ only in what they pass."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from opgauge.cases.case import Case, Cases
+from opgauge.cases.claims import as_written
+from opgauge.cases.selection import Job, units_of
+from opgauge.commands.port.defaults import measured_defaults
+from opgauge.commands.repro.reproduce import quick_reproducers
+from opgauge.engine.pipeline import judged
+from opgauge.engine.session import Record, Session
+from opgauge.engine.subjects import Subject
+from opgauge.judge.diagnosis import diagnose
+from opgauge.judge.patterns import explained
+from opgauge.ops.registry import find_op
+from opgauge.results.gate.gate import Gate
+from opgauge.results.results import Meta, Results
+
+_MOST_PRINTED = 32
+
+
+Units = Sequence[tuple[str, Job]]
+Work = Callable[[Units], Iterable[tuple[str, Record]]]
+
+
+def judge_units(
+    subjects: Sequence[Subject], units: Units, seed: int, gradients: bool = True
+) -> Iterable[tuple[str, Record]]:
+    records = judged(subjects, (job for _, job in units), seed, gradients)
+    return zip((key for key, _ in units), records, strict=True)
+
+
+def judge_all(
+    subjects: Sequence[Subject],
+    jobs: Sequence[Job],
+    session: Session,
+    gate: Gate,
+    meta: Meta,
+    work: Work | None = None,
+) -> Results:
+    """`work` does the units, if that is not simply for the `subjects` to do."""
+    seed = meta["seed"]
+    cases = {(case.op.name, case.name): case for case, _ in jobs}
+    ops = {case.op.name: case.op for case in cases.values()}
+    meta = {
+        "backends": {subject.name: subject.describe() for subject in subjects},
+        "ops": {name: op.formula for name, op in ops.items()},
+        "examples": [_example(case, seed) for case in cases.values() if case.spec.printed],
+        **meta,
+    }
+    work = work or partial(judge_units, subjects, seed=seed)
+    meta, tables = session.gather(meta, units_of(jobs), work)
+    meta |= conclude(tables["results"], gate, meta, cases)
+    results = Results({"run": meta}, tables)
+    if session.out and meta["complete"] and subjects:
+        meta["reproducers"] = quick_reproducers(results.findings, subjects, cases, seed)
+        meta["defaults"] = measured_defaults(
+            subjects, {c.op.name: c.op for c in cases.values() if c.shipped}.values()
+        )
+    return session.close(results)
+
+
+def conclude(frame: pd.DataFrame, gate: Gate, meta: Meta, cases: Cases) -> Meta:
+    """Fills in the columns that need the whole table, and returns more facts of the run."""
+    frame["cause"] = frame["symptom"]
+    facts = gate.apply(frame, meta)
+    frame["cause"] = explained(frame)
+    diagnose(frame, cases, meta["seed"])
+    facts["conventions"] = {
+        f"{op} {name}": find_op(op).conventions[name].description
+        for op, name in set(zip(frame["op"], frame["convention"], strict=True))
+        if name
+    }
+    alike = frame["native_too"]
+    frameworks = frame.loc[alike, "backend"].str.replace(r"[:@].*", "", regex=True)
+    frame.loc[alike, "cause"] += "; " + frameworks + "'s own op fails this case in the same way"
+    return facts
+
+
+def _example(case: Case, seed: int) -> dict[str, Any]:
+    printed = case.spec.printed
+    assert printed
+    quantity, figure = "value", printed.value
+    if figure is None and printed.grad:
+        name, figure = next(iter(printed.grad.items()))
+        quantity = f"grad:{name}"
+    is_undefined = case.spec.expect and case.spec.expect.undefined
+    with np.errstate(all="ignore"):
+        exact = np.empty(0) if is_undefined else as_written(case, seed)[quantity].ravel()
+    return {
+        "op": case.op.name,
+        "case": case.name,
+        "quantity": quantity,
+        "note": case.spec.note,
+        # As text, since JSON has no infinity.
+        "printed": [] if figure is None else [f"{x:.12g}" for x in figure.flat[:_MOST_PRINTED]],
+        "exact": [
+            f"{x:.12g}" for x in (exact[printed.at] if printed.at else exact)[:_MOST_PRINTED]
+        ],
+        "erratum": printed.erratum or "",
+    }

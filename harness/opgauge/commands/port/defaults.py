@@ -1,0 +1,60 @@
+"""Measures what each framework's usual call does when it is given no parameters."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from opgauge.cases.case import Case
+from opgauge.cases.model import CaseSpec
+from opgauge.engine.subjects import Subject
+from opgauge.judge.diagnosis import explains
+from opgauge.judge.trial import Trial
+from opgauge.ops.op import Op
+from opgauge.ops.probes import probes
+from opgauge.ops.quirks import FORMULAS, QUIRKS
+from opgauge.worker.writing import phrasing
+from opgauge.worker.writing.phrasing import Request
+
+PLAIN = "as the mathematics"
+
+
+def request_for(op: Op, given: Mapping[str, Any]) -> Request:
+    formula = FORMULAS[op.name]({**op.defaults, **given}) if op.name in FORMULAS else ()
+    return Request(op.name, op.required, given, op.defaults, QUIRKS, formula)
+
+
+def measured_defaults(subjects: Sequence[Subject], ops: Iterable[Op]) -> list[dict[str, str]]:
+    """For each op and backend, the convention that the outputs follow."""
+    porting = [
+        s for s in subjects if s.is_backend and s.worker.profile.ports and not s.worker.backend.mode
+    ]
+    rows = []
+    for op in (op for op in ops if op.conventions):
+        case = Case(op, "defaults", CaseSpec(name="defaults"))
+        cubes = [tensors for tensors in probes(op, {}) if tensors["input"].ndim == 4]
+        trials = [Trial(case, "float32", 0, tensors=tensors) for tensors in cubes]
+        request = request_for(op, {})
+        for subject in (subject for subject in porting if op.name in subject.worker.profile.ports):
+            phrase = subject.worker.ask(phrasing.obvious, request)
+            outcomes = [
+                subject.worker.execute(replace(t.call(), source=phrase.source)) for t in trials
+            ]
+            fitting = (
+                op.conventions[name].description if name else PLAIN
+                for name in (None, *op.conventions)
+                if all(
+                    explains(name, trial, outcome, quantity)
+                    for trial, outcome in zip(trials, outcomes, strict=True)
+                    for quantity in op.quantities
+                )
+            )
+            behaviour = next(fitting, "differs from the mathematics, by no single named convention")
+            rows.append(
+                {
+                    "op": op.name,
+                    "backend": subject.name,
+                    "call": phrase.expression,
+                    "behaviour": behaviour,
+                }
+            )
+    return rows

@@ -1,0 +1,91 @@
+"""`opgauge.suite`: `check`, as one pytest test for each case and dtype."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from typing import Any
+
+import pytest
+
+from opgauge.adapter import Function
+from opgauge.cases.selection import Job
+from opgauge.commands.check import Check
+from opgauge.commands.judging import conclude
+from opgauge.core.errors import Unavailable, UsageError
+from opgauge.core.faults import Kind
+from opgauge.engine.pipeline import judged
+from opgauge.engine.subjects import Subject
+from opgauge.results.gate.passing import nothing_judged
+from opgauge.results.results import Results
+from opgauge.results.tables import KEY, table
+from opgauge.results.wording import finding_lines
+
+Test = Callable[[], None]
+
+
+def suite(function: Function, op: str, **options: Any) -> Callable[..., None]:
+    """A test to assign to a `test_` name. It takes the options of `check` that store nothing."""
+    if not callable(function):
+        raise UsageError(f"a suite takes the function itself, not {function!r:.60}")
+
+    def tests() -> Iterator[tuple[str, Test]]:
+        try:
+            check = Check(function, op, **options)
+            with check.started() as (subject, jobs):
+                cases = _Cases(check, subject, jobs)
+                for case, dtype in jobs:
+                    yield f"{dtype}-{case.name}", partial(cases.test, (case, dtype))
+        except Unavailable as missing:
+            yield "unavailable", partial(pytest.skip, str(missing))
+
+    def test(opgauge_case: Test) -> None:
+        opgauge_case()
+
+    test.opgauge_tests = tests  # type: ignore[attr-defined]
+    return staticmethod(test)  # so that it also serves in a class
+
+
+class _Cases:
+    """The tests of one suite. Each reaches its verdict alone, as it may be the only one to run."""
+
+    def __init__(self, check: Check, subject: Subject, jobs: Sequence[Job]) -> None:
+        self.check, self.subject, self.jobs = check, subject, jobs
+        self._idle_in = cache(self._find_idle)
+        self._meta = check.facts() | {"backends": {subject.name: subject.describe()}, "shard": None}
+
+    def test(self, job: Job) -> None:
+        rows, gate = self._rows(job), self.check.gate
+        for remark in gate.remarks(self.check.name):
+            warnings.warn(remark, stacklevel=1)
+        quiet = ["accurate"] if gate.minds_loose else ["accurate", "loose"]
+        asked = [row for row in rows if row["kind"] != Kind.NO_GRADIENTS.value]
+        if asked and all(row["verdict"] in quiet for row in asked):
+            return
+        frame = table("results", rows)
+        conclude(frame, gate, self._meta | {"complete": False}, {})
+        failing = [found for found in Results({}, {"results": frame}).findings if found.fails]
+        lines = [line for finding in failing for line in finding_lines(finding)]
+        unjudged = [row for row in asked if row["verdict"] in ("unsupported", "undefined")]
+        if unjudged or not asked:
+            lines += self._idle_in(job[1])
+        for row in unjudged:
+            if row["verdict"] == "unsupported" and gate.holds(tuple(row[name] for name in KEY)):
+                lines.append(f"lost coverage: {row['quantity']}: {row['cause']}")
+        if lines:
+            pytest.fail("\n".join(lines), pytrace=False)
+        for row in unjudged or ([] if asked else rows):
+            pytest.skip(f"Not judged: {row['quantity']}: {row['cause']}")
+
+    def _rows(self, job: Job) -> list[dict[str, Any]]:
+        (record,) = judged([self.subject], [job], self.check.seed, self.check.options.gradients)
+        return record["results"]
+
+    def _find_idle(self, dtype: str) -> list[str]:
+        """Goes through a dtype's cases until each quantity has been judged."""
+        rows, idle = [], []
+        for job in (job for job in self.jobs if job[1] == dtype):
+            rows += self._rows(job)
+            meta = self._meta | {"complete": True, "settings": {}}
+            if not (idle := nothing_judged("run", table("results", rows), meta)):
+                break
+        return idle

@@ -1,0 +1,144 @@
+"""`opgauge.sweep`: tries every input of an elementwise op."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+from queue import SimpleQueue
+
+from opgauge.cases.selection import Selection, as_list
+from opgauge.commands.check import find_backend
+from opgauge.commands.run import Names, PathLike, command_line
+from opgauge.commands.sweep.part import PART, Part, Sweeper
+from opgauge.commands.sweep.summary import concluded
+from opgauge.core.errors import UsageError, choose
+from opgauge.engine.cluster import Cluster
+from opgauge.engine.process import DEFAULT_TIMEOUT
+from opgauge.engine.session import Progress, Record, Session, cores
+from opgauge.engine.subjects import Candidate, Subject, started
+from opgauge.ops.registry import all_ops, find_op
+from opgauge.results.results import Results
+
+_DTYPES = ("float16", "bfloat16", "float32")
+_QUANTITIES = {"value": "value", "grad": "grad:input", "grad:input": "grad:input"}
+_Units = Sequence[tuple[str, Part]]
+
+
+def sweep(
+    function: str | None = None,
+    *,
+    ops: Names = None,
+    backends: Names = None,
+    dtypes: Names = None,
+    quantities: Names = None,
+    framework: str = "torch",
+    strict: bool = False,
+    jobs: int | None = None,
+    out: PathLike | None = None,
+    resume: bool = False,
+    shard: str | None = None,
+    scheduler: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress | None = None,
+) -> Results:
+    """Sweeps the backends' ops, or a "MODULE:FUNCTION". docs/sweeps.md explains the options."""
+    selection = Selection.of(ops, backends, dtypes)
+    elementwise = [name for name, op in all_ops().items() if op.elementwise]
+    if others := [name for name in selection.ops if name not in elementwise]:
+        raise UsageError(f"{others[0]} is not elementwise; a sweep takes {', '.join(elementwise)}")
+    if "float64" in selection.dtypes:
+        raise UsageError("float64 has too many values to sweep")
+    if function is not None and not (isinstance(function, str) and len(selection.ops) == 1):
+        raise UsageError("name the function as MODULE:FUNCTION, and the one op that it implements")
+    chosen = as_list(
+        _QUANTITIES[choose("quantity", q, _QUANTITIES)] for q in as_list(quantities) or ["value"]
+    )
+    if function and not selection.backends:
+        selection = Selection.of(ops, find_backend(framework).name, dtypes)
+
+    with ExitStack() as stack:
+        session = stack.enter_context(Session.open("sweep", out, resume, shard, progress))
+        cluster = stack.enter_context(Cluster.at(scheduler))
+        found, left_out = selection.find_backends(here=not cluster)
+        candidates = {
+            b.name: Candidate(
+                b, function, timeout=timeout, threads=1, witnessed=bool(function and shard)
+            )
+            for b in found
+        }
+        optional = None if selection.backends else left_out
+        if cluster:
+            described = cluster.describe(list(candidates.values()), optional)
+        else:
+            first = list(candidates.values())
+            is_long = "float32" in (selection.dtypes or _DTYPES)
+            first += first[:1] * (_workers(first[0], jobs, is_long) - 1)
+            subjects = stack.enter_context(started(first, optional))
+            described = {subject.name: subject.describe() for subject in subjects}
+        units = {
+            f"{op} {backend} {dtype} {quantity} {bits}": Part(op, backend, dtype, quantity, bits)
+            for backend, op, quantity, dtype in itertools.product(
+                described, selection.ops or elementwise, chosen, selection.dtypes or _DTYPES
+            )
+            for bits in range(0, 2**32 if dtype == "float32" else 1, PART)
+        }
+        flags = {"quantity": as_list(quantities), "strict": strict}
+        meta = {
+            "seed": 0,
+            "function": function,
+            "strict": strict,
+            "backends": described,
+            "left_out": left_out,
+            "command": command_line("sweep", as_list(function), selection, 0, **flags),
+            "settings": {"function": function, "quantities": chosen, **asdict(selection)},
+        }
+
+        def work(units: _Units) -> Iterator[tuple[str, Record]]:
+            if cluster:
+                return cluster.run(
+                    _swept, [([candidates[unit[1].backend]], [unit]) for unit in units]
+                )
+            return _locally(units, subjects, candidates, jobs)
+
+        meta, tables = session.gather(meta, units, work)
+        meta |= concluded(tables, meta)
+        return session.close(Results({"sweep": meta}, tables))
+
+
+def _swept(subjects: Sequence[Subject], units: _Units) -> list[tuple[str, Record]]:
+    (subject,), ((key, part),) = subjects, units
+    subject.learn_signature(find_op(part.op))
+    return [(key, Sweeper(subject, part).sweep())]
+
+
+def _workers(candidate: Candidate, jobs: int | None, is_long: bool) -> int:
+    return (jobs or cores()) if is_long and candidate.backend.device == "cpu" else 1
+
+
+def _locally(
+    units: _Units, ready: Sequence[Subject], candidates: Mapping[str, Candidate], jobs: int | None
+) -> Iterator[tuple[str, Record]]:
+    """One backend after another, each on as many single-threaded workers as can be kept busy."""
+    for name, group in itertools.groupby(units, lambda unit: unit[1].backend):
+        todo = list(group)
+        own = [subject for subject in ready if subject.name == name]
+        count = _workers(candidates[name], jobs, any(part.dtype == "float32" for _, part in todo))
+        pool = ThreadPoolExecutor(count)
+        idle: SimpleQueue[Subject] = SimpleQueue()
+
+        def one(unit: tuple[str, Part], idle: SimpleQueue[Subject] = idle) -> tuple[str, Record]:
+            subject = idle.get()
+            try:
+                return _swept([subject], [unit])[0]
+            finally:
+                idle.put(subject)
+
+        with ExitStack() as stack:
+            for subject in own:
+                idle.put(stack.enter_context(closing(subject)))
+            stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+            records = pool.map(one, todo)
+            for subject in stack.enter_context(started([candidates[name]] * (count - len(own)))):
+                idle.put(subject)
+            yield from records

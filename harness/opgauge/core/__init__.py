@@ -1,0 +1,3 @@
+"""The words that every layer shares."""
+
+VERSION = "0.1.0"

@@ -1,0 +1,48 @@
+"""Arrays and their shapes."""
+
+import math
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opgauge.core.errors import UsageError
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+
+@cache
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name.startswith(("bfloat", "float8")):
+        import ml_dtypes  # another environment may lack it, and can do without these formats
+
+        return np.dtype(getattr(ml_dtypes, name))
+    return np.dtype(name)
+
+
+def is_discrete(array: Array) -> bool:
+    """Whether it holds indices or booleans."""
+    return array.dtype.kind in "iub"
+
+
+def shape_text(shape: Shape) -> str:
+    return "x".join(map(str, shape)) or "scalar"
+
+
+def parse_shape(text: str) -> Shape:
+    try:
+        return () if text == "scalar" else tuple(int(n) for n in text.lower().split("x"))
+    except ValueError:
+        raise UsageError(f"{text!r} is not a shape such as 4096x256") from None
+
+
+def shortened(shape: Shape, limit: int, axes: Iterable[int]) -> Shape:
+    """Shortens `axes`, in turn, until there are no more than `limit` elements."""
+    lengths = list(shape)
+    for axis in axes:
+        if math.prod(lengths) > limit:
+            lengths[axis] = max(1, limit // (math.prod(lengths) // lengths[axis]))
+    return tuple(lengths)

@@ -1,0 +1,92 @@
+"""The kinds of fault, and of reason for judging nothing."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+
+from opgauge.core.errors import Unsupported, describe
+
+
+class Kind(Enum):
+    """The values are stored in tables and baselines."""
+
+    # The call gave no result.
+    RAISES = "raises"
+    CRASHES = "crashes"
+    HANGS = "hangs"
+    # The result is not of the right form.
+    WRONG_SHAPE = "wrong-shape"
+    NARROWER_DTYPE = "narrower-dtype"
+    OVERWRITES = "overwrites"
+    # Some of its elements are wrong.
+    NAN = "nan"
+    INFINITE = "infinite"
+    HIDDEN = "hidden"
+    """A finite number stands where NaN or an infinity is due."""
+    ZERO = "zero"
+    INEXACT = "inexact"
+    # Nothing was judged.
+    UNSUPPORTED = "unsupported"
+    NO_GRADIENTS = "no-gradients"
+    NO_ANSWER = "no-answer"
+    DECLARED_UNDEFINED = "declared-undefined"
+    """The spec says that there is no answer, and asks only what the backend does."""
+    GAVE_UP = "gave-up"
+
+
+DEATHS = (Kind.CRASHES, Kind.HANGS, Kind.GAVE_UP)
+NOT_FINITE = (Kind.NAN, Kind.INFINITE, Kind.HIDDEN)
+FINITE = (Kind.ZERO, Kind.INEXACT)
+OF_ELEMENTS = (*NOT_FINITE, *FINITE)
+
+_SENTENCES = {
+    Kind.RAISES: "raises {}",
+    Kind.CRASHES: "crashes: {}",
+    Kind.HANGS: "hangs: {}",
+    Kind.WRONG_SHAPE: "wrong shape: {}",
+    Kind.NARROWER_DTYPE: "narrower dtype: {}",
+    Kind.OVERWRITES: "overwrites its {}",
+    Kind.NAN: "NaN where the exact answer is a number",
+    Kind.INFINITE: "a false infinity",
+    Kind.HIDDEN: "a finite number where NaN or an infinity is due",
+    Kind.ZERO: "0 where the exact answer is not",
+    Kind.INEXACT: "an error past the budget",
+    Kind.NO_GRADIENTS: "no gradients were taken",
+    Kind.GAVE_UP: "not run: gave up after {}",
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One thing that is amiss with a result. A fault of elements is a stretch of them."""
+
+    kind: Kind
+    detail: str = ""
+    first: int = 0
+    last: int = 0
+    """By position; but an elementwise op's elements are in the order of their inputs' values."""
+    count: int = 0
+    """How many elements of the stretch have it."""
+    worst: float = math.inf
+    """Their largest error, over its budget."""
+
+    def __str__(self) -> str:
+        return _SENTENCES.get(self.kind, "{}").format(self.detail)
+
+    @classmethod
+    def of_exception(cls, error: BaseException) -> "Fault":
+        if isinstance(error, Unsupported):
+            return cls(Kind.UNSUPPORTED, str(error) or "the backend lacks this call")
+        return cls(Kind.RAISES, describe(error))
+
+
+def faults_as_text(faults: Iterable[Fault]) -> str:
+    """For the `faults` column."""
+    rows = [[f.kind.value, f.detail, f.first, f.last, f.count, f.worst] for f in faults]
+    return json.dumps(rows, separators=(",", ":")) if rows else ""
+
+
+def faults_from_text(text: str) -> list[Fault]:
+    return [Fault(Kind(kind), *rest) for kind, *rest in json.loads(text or "[]")]

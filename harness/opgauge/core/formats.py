@@ -1,0 +1,94 @@
+"""Floating-point formats, and the precision of each tensor of a call."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike
+
+from opgauge.core.arrays import Array, numpy_dtype
+from opgauge.core.errors import choose
+
+DEFAULT_DTYPES = ("float16", "bfloat16", "float32", "float64")
+_ALIASES = {"half": "float16", "fp16": "float16", "bf16": "bfloat16", "fp32": "float32"}
+_ALIASES |= {"double": "float64", "fp64": "float64"}
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    bits: int
+    eps: float
+    smallest_subnormal: float
+    smallest_normal: float
+    max: float
+
+    @classmethod
+    def named(cls, name: str) -> "Format":
+        info = ml_dtypes.finfo(numpy_dtype(name))
+        limits = (info.eps, info.smallest_subnormal, info.smallest_normal, info.max)
+        return cls(name, info.bits, *map(float, limits))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return numpy_dtype(self.name)
+
+    @property
+    def is_half(self) -> bool:
+        return self.bits == 16
+
+    @property
+    def accumulator(self) -> "Format":
+        """The narrowest format that a sound implementation sums in."""
+        return self if self.bits >= 32 else FORMATS["float32"]
+
+    @property
+    def may_flush(self) -> bool:
+        """Hardware flushes subnormals to zero, but not those that are normal in float32."""
+        return self.smallest_subnormal < FORMATS["float32"].smallest_normal
+
+    @property
+    def has_infinity(self) -> bool:
+        return bool(np.isinf(self.round(np.inf)))
+
+    def holds(self, other: "Format") -> bool:
+        return self.eps <= other.eps and self.max >= other.max
+
+    def round(self, values: ArrayLike) -> Array:
+        with np.errstate(all="ignore"):
+            return np.asarray(values).astype(self.dtype, order="C")
+
+    def ulp(self, values: ArrayLike) -> Array:
+        """The spacing of this format at each of the float64 `values`."""
+        size = np.clip(np.nan_to_num(np.abs(values)), self.smallest_normal, self.max)
+        return np.ldexp(self.eps, np.frexp(size)[1] - 1)
+
+
+FORMATS = {name: Format.named(name) for name in (*DEFAULT_DTYPES, "float8_e4m3fn", "float8_e5m2")}
+
+
+@dataclass(frozen=True)
+class Precision:
+    """The formats of one call. Each tensor is stored in its own, and all are computed in one."""
+
+    on_trial: Format
+    pinned: Mapping[str, Format] = field(default_factory=dict)
+    """The tensors and outputs that keep their format, whichever is on trial."""
+
+    def storage(self, name: str) -> Format:
+        """Of a tensor and its gradient, or of an output and its upstream."""
+        return self.pinned.get(name, self.on_trial)
+
+    @property
+    def computation(self) -> Format:
+        """The narrowest that a sound implementation computes in. Eight bits are for storage."""
+        return self.on_trial if self.on_trial.bits >= 16 else FORMATS["bfloat16"]
+
+
+def dtype_name(dtype: object) -> str:
+    """The name of a dtype, given as text or as any framework's dtype object."""
+    text = str(getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype))
+    text = text.removeprefix("torch.")
+    return choose("dtype", _ALIASES.get(text.lower(), text), FORMATS)

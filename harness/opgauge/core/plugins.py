@@ -1,0 +1,79 @@
+"""What the installed plugins offer."""
+
+import logging
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from opgauge.core import hookspecs
+from opgauge.core.backend import Backend
+from opgauge.core.errors import choose, describe
+
+YAML_SUFFIXES = (".yaml", ".yml")
+_log = logging.getLogger("opgauge")
+broken: dict[str, str] = {}
+"""The plugins that failed, with the cause. The others go on working."""
+
+
+def _set_aside(name: str, error: BaseException) -> None:
+    broken[name] = describe(error)
+    _log.warning("opgauge: the plugin %r is broken and was left out: %s", name, broken[name])
+
+
+@cache
+def _manager() -> pluggy.PluginManager:
+    manager = pluggy.PluginManager("opgauge")
+    manager.add_hookspecs(hookspecs)
+    for entry in entry_points(group="opgauge"):
+        try:
+            manager.register(entry.load(), entry.value)
+        except (Exception, SystemExit) as error:
+            _set_aside(entry.name, error)
+    return manager
+
+
+@cache
+def offered(hook: str) -> list[Any]:
+    offers = []
+    for implementation in getattr(_manager().hook, hook).get_hookimpls():
+        try:
+            offers += implementation.function()
+        except Exception as error:
+            _set_aside(implementation.plugin_name, error)
+    return offers
+
+
+def backends() -> dict[str, Backend]:
+    return {backend.name: backend for backend in offered("opgauge_backends")}
+
+
+def find_backend(name: str) -> Backend:
+    """The backend for FRAMEWORK[:DEVICE][:MODE][@PYTHON]."""
+    plain, _, python = name.partition("@")
+    plain = plain.lower().replace(":cpu", "")
+    backend = backends()[choose("backend", plain, backends())]
+    return replace(backend, name=f"{backend.name}@{python}", python=python) if python else backend
+
+
+def report_formats() -> list[hookspecs.ReportFormat]:
+    return offered("opgauge_report_formats")
+
+
+def yaml_files(folder: Path) -> list[Path]:
+    """The YAML files in and below a folder, without hidden ones such as an editor's copies."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in YAML_SUFFIXES
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def shipped_files(kind: str) -> list[Path]:
+    """The plugins' files of one kind: `ops`, `known` or `suites`."""
+    folders = offered("opgauge_spec_folders")
+    return [path for folder in folders for path in yaml_files(Path(folder) / kind)]

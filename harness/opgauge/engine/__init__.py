@@ -1,0 +1,1 @@
+"""Starts workers, keeps them busy, and journals what they finish."""

@@ -1,0 +1,154 @@
+"""The things on trial: backends, or a user's function on one of them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from opgauge.cases.options import Signature
+from opgauge.core.backend import Backend
+from opgauge.core.errors import Unavailable
+from opgauge.engine.process import DEFAULT_TIMEOUT, InProcess, Worker
+from opgauge.judge.trial import Trial
+from opgauge.ops.op import Op
+from opgauge.ops.registry import find_op
+from opgauge.worker.call import Call, Outcome
+
+T = TypeVar("T")
+# Workers share the cores, and an idle OpenMP thread would spin on one for milliseconds.
+_NO_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE"}
+# Those of OpenMP and the BLAS libraries, of XLA, and of TensorFlow.
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "PJRT_NPROC",
+    "NPROC",
+    "TF_NUM_INTRAOP_THREADS",
+    "TF_NUM_INTEROP_THREADS",
+)
+
+
+@dataclass
+class Subject:
+    worker: Worker | InProcess
+    named: frozenset[str] | None = None
+    """The parameters that a user's function takes by keyword; None for a backend's own ops."""
+    intended: Mapping[str, str] = field(default_factory=dict)
+    """By op, the convention that the user says is meant."""
+    suspected: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    """By op and dtype, the conventions that no wrong result has yet ruled out."""
+    label: str = ""
+    """Its name in the tables, where that is not the backend's."""
+    _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
+
+    @property
+    def name(self) -> str:
+        return self.label or self.worker.backend.name
+
+    @property
+    def is_backend(self) -> bool:
+        return self.named is None
+
+    def learn_signature(self, op: Op) -> None:
+        """Finds which of the op's parameters a user's function takes, if there is one."""
+        if facts := self.worker.profile.function:
+            self.named = Signature.of(op, facts.parameters).named
+
+    def conventions(self, trial: Trial) -> tuple[str | None, ...]:
+        """A backend is held to what its framework documents. A function may follow that, too."""
+        if intended := self.intended.get(trial.op.name):
+            return (intended,)
+        documented = self.worker.backend.conventions.get(trial.op.name)
+        if not documented or trial.case.spec.via:
+            return (None,)
+        return (documented,) if self.is_backend else (None, documented)
+
+    def is_composed(self, call: Call) -> bool:
+        """Whether the backend builds the call from primitives, for want of a native one."""
+        for step in call.steps:
+            defaults = find_op(step.op).defaults if step.op else {}
+            given = {"input", *step.keywords}
+            given |= {k for k, value in step.params if value != defaults[k] or k == "ignore_index"}
+            if given.intersection(self.worker.profile.composed.get(step.op or "", ())):
+                return True
+        return False
+
+    def submit(self, call: Call) -> Future[Outcome]:
+        return self.later(self.worker.execute, call)
+
+    def later(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        """Queues a request, so that workers can be busy side by side."""
+        if isinstance(self.worker, Worker):
+            return self._thread.submit(function, *arguments)
+        done: Future[T] = Future()  # in the caller's thread, for debuggers and Ctrl-C
+        done.set_result(function(*arguments))
+        return done
+
+    def describe(self) -> dict[str, Any]:
+        profile = self.worker.profile
+        code = {"source" if profile.function else "plugin": profile.code}
+        return {"versions": profile.versions, "device": profile.device, **code}
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+        if isinstance(self.worker, Worker):
+            self.worker.close()
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The recipe for a subject in a worker. It is plain data, and can be started many times."""
+
+    backend: Backend
+    function: str | None = None
+    in_place: bool = False
+    timeout: float = DEFAULT_TIMEOUT
+    threads: int | None = None
+    label: str = ""
+    witnessed: bool = False
+    """Whether its worker notes the files that the function uses."""
+
+    @property
+    def name(self) -> str:
+        return self.label or self.backend.name
+
+    def subject(self) -> Subject:
+        limits = (
+            dict.fromkeys(_THREAD_VARIABLES, str(self.threads)) if self.threads else _NO_SPINNING
+        )
+        worker = Worker(
+            self.backend,
+            self.function,
+            in_place=self.in_place,
+            witnessed=self.witnessed,
+            timeout=self.timeout,
+            environment=limits,
+        )
+        return Subject(worker, label=self.label)
+
+
+@contextmanager
+def started(
+    candidates: Sequence[Candidate], left_out: dict[str, str] | None = None
+) -> Iterator[list[Subject]]:
+    """Starts workers side by side, and leaves none behind.
+
+    Given `left_out`, it notes there a backend whose device turns out to be missing.
+    """
+    with ExitStack() as stack:
+        starts = []
+        for candidate in candidates:
+            subject = stack.enter_context(closing(candidate.subject()))
+            starts.append((subject, subject.later(subject.worker.start)))  # type: ignore[union-attr]
+        subjects = []
+        for subject, start in starts:
+            try:
+                start.result()
+                subjects.append(subject)
+            except Unavailable as reason:
+                if left_out is None:
+                    raise Unavailable(f"{subject.name} is missing: {reason}") from None
+                left_out[subject.name] = str(reason)
+        yield subjects

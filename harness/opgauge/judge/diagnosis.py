@@ -1,0 +1,67 @@
+"""Names the convention that a wrong function follows, where one fits all of its cases."""
+
+import numpy as np
+import pandas as pd
+
+from opgauge.cases.case import Cases
+from opgauge.judge.trial import Trial
+from opgauge.judge.verdicts import FLUSHED, judge
+from opgauge.ops.registry import find_op
+from opgauge.worker.call import Outcome
+
+ANY = "*"
+"""In `fits`: the row shows a fault of its own, such as a NaN, and rules nothing out."""
+
+
+def explains(convention: str | None, trial: Trial, outcome: Outcome, quantity: str) -> bool:
+    if trial.case.spec.via or not trial.truths(convention):
+        return False
+    return judge(trial, outcome, quantity, [convention]).verdict in ("accurate", "loose")
+
+
+def diagnose(frame: pd.DataFrame, cases: Cases, seed: int) -> None:
+    """Rewrites `cause` where a convention explains every wrong row and no right one belies it."""
+    wrong = frame[(frame["verdict"] == "wrong") & (frame["fits"] != ANY)]
+    for (op, backend), rows in wrong.groupby(["op", "backend"]):
+        fitting = {
+            dtype: set.intersection(*(set(fits.split()) for fits in group["fits"]))
+            for dtype, group in rows.groupby("dtype")
+        }
+        own = frame[(frame["op"] == op) & (frame["backend"] == backend)]
+        passing = own[own["verdict"].isin(["accurate", "loose"]) & (own["symptom"] != FLUSHED)]
+        conventions = find_op(op).conventions
+        for dtype, names in fitting.items():
+            chosen = rows.index[rows["dtype"] == dtype]
+            frame.loc[chosen, "fits"] = " ".join(name for name in conventions if name in names)
+            if "16" in dtype:  # 16 bits are too few to tell 0.2 from 0.205
+                names = names & fitting.get("float32", names)
+            others = passing[passing["dtype"] == dtype]
+            for name in (name for name in conventions if name in names):
+                if cases and _agrees_with_right_rows(name, others, cases, seed):
+                    raised = own[(own["verdict"] == "error") & (own["dtype"] == dtype)]
+                    # It rightly refuses an input that makes no sense by the convention.
+                    refused = [
+                        i
+                        for i, case in raised["case"].items()
+                        if not Trial(cases[op, case], dtype, seed).truths(name)
+                    ]
+                    frame.loc[[*chosen, *refused], "cause"] = conventions[name].description
+                    break
+
+
+def _agrees_with_right_rows(convention: str, rows: pd.DataFrame, cases: Cases, seed: int) -> bool:
+    """A right row is within a budget of the mathematics, so the convention must be near it too."""
+    for (op, case, dtype), group in rows.groupby(["op", "case", "dtype"]):
+        trial = Trial(cases[op, case], dtype, seed)
+        exact, other = trial.truths(), trial.truths(convention)
+        if not (exact and other):
+            continue
+        for quantity in group["quantity"][group["convention"] == ""]:
+            for ours, theirs in zip(exact[quantity], other[quantity], strict=True):
+                if ours.shape != theirs.shape:
+                    return False
+                with np.errstate(all="ignore"):
+                    rounded = trial.format.round(theirs.value).astype(np.float64)
+                    if np.any(ours.errors(rounded) > 2 * (ours.budget + theirs.budget)):
+                        return False
+    return True

@@ -1,0 +1,112 @@
+"""An exact array with each element's error budget, in float64 and ready for many backends."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from opgauge.core.arrays import Array, Shape
+from opgauge.core.formats import Format
+from opgauge.ops.answer import Exact, Kink
+from opgauge.ops.wide import QUAD, rough
+
+_LARGEST = np.finfo(np.float64).max
+_MOST_CONDITIONING = 1 / 256
+"""Of the scale. Without a cap, large logits would excuse 2 for 1.0986."""
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Every array is flat."""
+
+    format: Format
+    shape: Shape
+    value: Array
+    remainder: Array | None
+    """What float64 drops of a 128-bit value."""
+    accurate: Array
+    """The largest error of an `accurate` result."""
+    budget: Array
+    """The largest error of a `loose` result."""
+    hardware: Array
+    """The part of the budget that depends on the order of sums and on flushing subnormals."""
+    kink: Kink | None
+    judged: Array | None
+    is_plain: bool
+    """Whether every element is judged, finite in the dtype, and away from kinks."""
+
+    def errors(self, got: Array) -> Array:
+        """How far each flat float64 value is from an allowed one; inf for a false NaN or inf."""
+        errors = got - self.value
+        if self.remainder is not None:
+            errors -= self.remainder
+        np.abs(errors, out=errors)
+        if self.is_plain and np.isfinite(errors.max(initial=0)):
+            return errors
+        if self.kink:
+            ends = self.kink.low * self.kink.unit, self.kink.high * self.kink.unit
+            outside = np.abs(got - np.clip(got, np.minimum(*ends), np.maximum(*ends)))
+            errors = np.where(self.kink.where, outside, errors)
+        # Infinity stands for every number too large for the dtype.
+        overflowed = np.isinf(got) & (np.sign(got) == np.sign(self.value))
+        shortfall = np.maximum(self.format.max - np.abs(self.value), 0)
+        errors = np.where(overflowed & (shortfall <= self.budget), shortfall, errors)
+        errors[np.isnan(errors)] = np.inf
+        errors[np.isnan(got) & np.isnan(self.value)] = 0
+        return errors if self.judged is None else np.where(self.judged, errors, 0)
+
+
+def budgeted(exact: Exact, format: Format, *, gradient: bool = False) -> Truth:
+    """Applies the verdict model; docs/verdicts.md derives it."""
+    shape = exact.value.shape
+
+    def flat(field: Any) -> Array:
+        array = np.asarray(field)
+        return (array if array.shape == shape else np.broadcast_to(array, shape)).ravel()
+
+    value = flat(rough(exact.value))
+    finite = np.isfinite(value)
+    remainder = None
+    if exact.value.dtype == QUAD:
+        remainder = np.where(finite, rough(flat(exact.value) - value), 0)
+
+    roundings, accurate_roundings = (4, 1) if format.is_half else (16, 4)
+    scale = np.minimum(exact.scale, _LARGEST)
+    conditioning = np.fmin(
+        roundings * format.accumulator.eps * exact.cond, scale * _MOST_CONDITIONING
+    )
+    budget = roundings * format.eps * scale + conditioning + exact.drift
+    if exact.ceiling is not None:
+        budget = np.minimum(budget, exact.ceiling)
+    lost = format.smallest_normal if format.may_flush else 2 * format.smallest_subnormal
+    underflow = lost * np.minimum(exact.gain, _LARGEST)
+    budget = flat(budget + underflow)
+    terms = np.abs(value) if exact.terms is None else np.minimum(flat(exact.terms), _LARGEST)
+    accurate = np.maximum(accurate_roundings * format.eps * terms, format.smallest_subnormal)
+
+    kink = exact.kink
+    if kink and np.any(kink.where):
+        kink = Kink(*map(flat, (kink.where, kink.low, kink.high, kink.unit)))
+        accurate = np.where(kink.where, accurate_roundings * format.eps * flat(scale), accurate)
+    else:
+        kink = None
+    judged = None if exact.judged is None or np.all(exact.judged) else flat(exact.judged)
+    if not finite.all():  # nothing but the same infinity is near an infinity
+        budget = np.where(finite, budget, format.smallest_normal)
+        accurate = np.where(finite, accurate, format.smallest_normal)
+        if gradient:
+            judged = ~np.isnan(value) & (True if judged is None else judged)
+    if judged is not None:  # its scales may be NaN, which would fail any comparison
+        budget, accurate = (np.where(judged, bound, 1.0) for bound in (budget, accurate))
+    return Truth(
+        format,
+        shape,
+        value,
+        remainder,
+        accurate=np.minimum(accurate, budget),
+        budget=budget,
+        hardware=flat(exact.drift + underflow),
+        kink=kink,
+        judged=judged,
+        is_plain=not kink and judged is None and np.abs(value).max(initial=0) <= format.max,
+    )

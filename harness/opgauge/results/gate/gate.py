@@ -1,0 +1,157 @@
+"""Marks the rows that are known, and those that fail the run."""
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from opgauge.cases.selection import Selection, without_python
+from opgauge.core.errors import UsageError
+from opgauge.core.faults import Kind
+from opgauge.results.gate import ledger
+from opgauge.results.gate.baseline import comparable, is_clearly_loose
+from opgauge.results.gate.coverage import lost_coverage
+from opgauge.results.gate.known import shipped_findings
+from opgauge.results.gate.ledger import Entry, Faulty, Key, Ledger
+from opgauge.results.gate.passing import nothing_judged
+from opgauge.results.results import Meta
+from opgauge.results.tables import FAULTS, KEY
+from opgauge.results.wording import count
+
+MAX_BASELINE_ROWS = 5_000_000
+_UNMARKED = {"known": False, "fails": False, "change": "", "reason": "", "report": "", "excess": ""}
+
+
+class Gate:
+    def __init__(
+        self,
+        selection: Selection,
+        seed: int,
+        strict: bool = False,
+        baseline: Ledger | str | os.PathLike[str] | None = None,
+    ) -> None:
+        self.selection, self.strict = selection, strict
+        self.name = "the old run" if isinstance(baseline, Ledger) else str(baseline or "")
+        self._held: dict[Key, str] = {}
+        self._accepted: dict[Key, tuple[Entry, Faulty]] = {}
+        self._made_for: str | None = None
+        if baseline is None:
+            return
+        accepted = baseline if isinstance(baseline, Ledger) else ledger.read(Path(baseline))
+        if accepted.seed != seed:
+            raise UsageError(f"{self.name} has seed {accepted.seed}, and this run seed {seed}")
+        self._made_for = accepted.function
+        blocks = [*accepted.coverage, *(rows for entry in accepted.findings for rows in entry.rows)]
+        if sum(block.size for block in blocks) > MAX_BASELINE_ROWS:
+            raise UsageError(f"{self.name} names more rows than the limit of {MAX_BASELINE_ROWS:,}")
+        self._held = {
+            key: block.held for block in accepted.coverage for key in block.combinations()
+        }
+        for entry in accepted.findings:
+            self._accepted |= {
+                key: (entry, rows) for rows in entry.rows for key in rows.combinations()
+            }
+        if self._held and not any(map(self._is_due, self._held)):
+            raise UsageError(f"{self.name} holds none of the ops, backends and dtypes of this run")
+
+    @property
+    def minds_loose(self) -> bool:
+        return self.strict or bool(self.name)
+
+    def flags(self) -> dict[str, Any]:
+        return {"strict": self.strict, "baseline": self.name or None}
+
+    def apply(self, frame: pd.DataFrame, meta: Meta) -> Meta:
+        """Fills in the gate's columns, and returns what it adds to the run's facts."""
+        own_ops, is_whole = not meta.get("function"), meta["complete"] and not meta["shard"]
+        plain = comparable(frame)
+        suspects = frame["verdict"].isin([*FAULTS, "loose"] if self.minds_loose else FAULTS)
+        marks = [self._mark(row, own_ops) for row in plain[suspects].to_dict("records")]
+        for column, blank in _UNMARKED.items():
+            frame[column] = pd.Series(blank, frame.index, frame[column].dtype)
+            if marks:
+                frame.loc[suspects, column] = [mark.get(column, blank) for mark in marks]
+        facts: Meta = {"strict": self.strict, "baseline": self.name, "fixed": [], "problems": []}
+        if self.name:
+            keys = plain[KEY].itertuples(index=False, name=None)
+            verdicts = dict(zip(keys, plain["verdict"], strict=True))
+            facts["fixed"] = self._fixed(verdicts)
+            facts["remarks"] = [*meta.get("remarks", ()), *self.remarks(meta.get("function") or "")]
+            if is_whole:
+                judged = {key for key, verdict in verdicts.items() if verdict != "unsupported"}
+                due = filter(self._is_due, self._held)
+                facts["problems"] = lost_coverage(due, judged - self._unanswered(plain))
+        facts["problems"] += nothing_judged("run", frame, meta)
+        return facts
+
+    def holds(self, key: Key) -> bool:
+        return key in self._held
+
+    def remarks(self, function: str) -> list[str]:
+        """A baseline's rows do not say whose they are, so another function's would fit them too."""
+        if self._made_for is None or _plain_name(self._made_for) == _plain_name(function):
+            return []
+        old, new = (name or "the backends' own ops" for name in (self._made_for, function))
+        return [f"Baseline: {self.name} was made for {old}, and is applied to {new}."]
+
+    def _unanswered(self, frame: pd.DataFrame) -> set[Key]:
+        """The rows that were judged for the baseline, and whose inputs now have no answer."""
+        rows = frame.loc[frame["verdict"] == "undefined", KEY]
+        keys = rows.itertuples(index=False, name=None)
+        return {key for key in keys if self._held.get(key) in ("accurate", "loose")}
+
+    def _mark(self, row: Mapping[str, Any], own_ops: bool) -> dict[str, Any]:
+        key: Key = tuple(row[column] for column in KEY)
+        if row["verdict"] == "loose":
+            held = self._held.get(key)
+            if held == "accurate" and is_clearly_loose(row):
+                return {"fails": True, "change": "accuracy lost"}
+            return {"fails": self.strict and held != "loose" and key not in self._accepted}
+        if key in self._accepted:
+            named = [self._accepted[key]]
+        elif key not in self._held and own_ops and row["shipped"]:
+            named = shipped_findings(row)
+        else:
+            named = []
+        excesses = [(entry, rows, self._excess(key, rows, row)) for entry, rows in named]
+        for entry, rows, excess in excesses:
+            if not excess:
+                reason = row["cause"] if rows.verdict == "loose" else entry.reason
+                return {"known": True, "reason": reason, "report": entry.report}
+        for entry, rows, excess in excesses:
+            if rows.verdict != "loose" and row["kind"] != Kind.GAVE_UP.value:
+                return {"fails": True, "change": "grown", "reason": entry.reason, "excess": excess}
+        return {"fails": True, "change": "new"}
+
+    def _excess(self, key: Key, rows: Faulty, row: Mapping[str, Any]) -> str:
+        # Format 1 says no more than that some element was not finite. A known finding may be so
+        # for one seed and not for another, but a baseline has one seed.
+        was_not_finite = key in self._accepted and not rows.faults and rows.budget_used == math.inf
+        if was_not_finite and math.isfinite(row["budget_used"]):
+            return "a wrong number, where NaN or an infinity was accepted"
+        return rows.excess(row)
+
+    def _is_due(self, key: Key) -> bool:
+        op, case, backend, dtype, _ = key
+        return self.selection.admits(op, without_python(backend), dtype, case)
+
+    def _fixed(self, verdicts: Mapping[Key, str]) -> list[str]:
+        fixed = Counter(
+            (key[0], key[2], entry.reason)
+            for key, (entry, rows) in self._accepted.items()
+            if rows.verdict != "loose" and verdicts.get(key) in ("accurate", "loose")
+        )
+        return [
+            f"{op} on {b}, {count(n, 'row')}: {why}" for (op, b, why), n in sorted(fixed.items())
+        ]
+
+
+def _plain_name(function: str) -> str:
+    """`src/kernels.py:relu` and `package.kernels:relu` may well be one function."""
+    module, _, name = function.rpartition(":")
+    return f"{re.split(r'[/.]', Path(module).name.removesuffix('.py'))[-1]}:{name}"

@@ -1,0 +1,164 @@
+"""The one file format of known findings and baselines."""
+
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from opgauge.cases.document import Document, Problems, Strict
+from opgauge.cases.model import Dtypes, Names, listed
+from opgauge.core.faults import OF_ELEMENTS, Kind, faults_from_text
+from opgauge.results.format_1 import fault_in
+from opgauge.results.gate.accepted import GROWTH, Accepted, accepted_without_numbers, excess
+
+FORMAT = 2
+MAX_FILE_BYTES = 64 * 2**20
+
+Key = tuple[str, str, str, str, str]
+"""op, case, backend, dtype, quantity"""
+
+
+def _lower(names: list[str]) -> list[str]:
+    """But for an interpreter's path, after `@`."""
+    return [re.sub("^[^@]*", lambda plain: plain[0].lower(), name.strip()) for name in names]
+
+
+class Rows(Strict):
+    """Every combination of the names."""
+
+    op: Annotated[Names, AfterValidator(_lower)]
+    backend: Annotated[Names, AfterValidator(_lower)]
+    dtype: Dtypes
+    quantity: Annotated[Names, AfterValidator(_lower)]
+    case: Names
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, (self.op, self.case, self.backend, self.dtype, self.quantity)))
+
+    def combinations(self) -> Iterator[Key]:
+        return itertools.product(self.op, self.case, self.backend, self.dtype, self.quantity)
+
+
+class Faulty(Rows):
+    verdict: Literal["wrong", "error", "loose"] = "wrong"
+    budget_used: Annotated[float, Field(ge=0)]
+    failed: Annotated[int, Field(ge=0)] = 0
+    """How many elements were past the budget. With a finite error, 0 sets no limit."""
+    faults: Annotated[list[Accepted], BeforeValidator(listed)] = Field(default_factory=list)
+    """With none, it stands for any wrong elements, or for any error."""
+    kind: str = ""
+    """Format 1's words for a fault that has no numbers. Reading turns them into `faults`."""
+
+    def excess(self, row: Mapping[str, Any]) -> str:
+        """What a row that it names has beyond it, in words; nothing if it covers the row."""
+        faults = faults_from_text(row["faults"])
+        if row["kind"] == Kind.GAVE_UP.value:
+            return "it was not run"
+        if self.faults and faults:
+            return excess(faults, self.faults)
+        if self.faults:  # the row is of format 1
+            is_alike = any(Kind(row["kind"]) in accepted.kind for accepted in self.faults)
+        elif self.verdict == "error":
+            is_alike = row["verdict"] == "error"
+        else:
+            kinds = [Kind(row["kind"]), *(fault.kind for fault in faults)]
+            is_alike = all(kind in OF_ELEMENTS for kind in kinds)
+        if not is_alike:
+            return "a fault of another kind"
+        if not row["budget_used"] <= GROWTH * self.budget_used:
+            return f"an error over {GROWTH} times as large"
+        is_counted = self.failed or self.budget_used == math.inf
+        if is_counted and row["failed"] > GROWTH * (self.failed + 1):
+            return f"over {GROWTH} times as many wrong elements"
+        return ""
+
+
+class Entry(Strict):
+    reason: str
+    versions: dict[str, str] = Field(default_factory=dict)
+    report: str = ""
+    rows: list[Faulty]
+
+
+class Coverage(Rows):
+    held: Literal["accurate", "judged", "loose"]
+    """`accurate` with room to spare, `loose`, or else just `judged`."""
+
+
+class Ledger(Strict):
+    format: int
+    seed: int = 0
+    function: str | None = None
+    """That the run checked; empty for backends' own ops. Format 1 does not say."""
+    versions: dict[str, str] = Field(default_factory=dict)
+    findings: list[Entry] = Field(default_factory=list)
+    coverage: list[Coverage] = Field(default_factory=list)
+
+
+def read(path: Path) -> Ledger:
+    document = Document(path, MAX_FILE_BYTES)
+    version = document.data.get("format") if isinstance(document.data, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise Problems([f"{document.locate(['format'])}: format {version} needs a newer opgauge"])
+    ledger = document.validated(Ledger, document.data)
+    if document.problems or not ledger:
+        raise Problems(document.problems)
+    for entry in ledger.findings:
+        for rows in entry.rows:
+            if rows.kind:
+                rows.faults, rows.kind = _of_format_1(rows.kind, entry.reason), ""
+    return ledger
+
+
+def _of_format_1(words: str, reason: str) -> list[Accepted]:
+    """It kept the start of a fault's sentence in each row, and often the rest in the reason."""
+    sentence = re.search(f"{re.escape(words)}: .*?(?=; \\w+'s own op fails|$)", reason)
+    fault = fault_in(sentence[0] if sentence and words.startswith("raises") else words)
+    return accepted_without_numbers(fault) if fault else []
+
+
+def text(ledger: Ledger, heading: str) -> str:
+    """One line for each row and each covered case, so that a diff shows just what changed."""
+    lines = [f"# {heading}", f"format: {ledger.format}"]
+    if ledger.coverage:
+        if ledger.function is not None:
+            lines.append(f"function: {_flow(ledger.function)}")
+        lines += [f"seed: {ledger.seed}", f"versions: {_flow(ledger.versions)}"]
+    lines.append("findings:" if ledger.findings else "findings: []")
+    for entry in ledger.findings:
+        lines.append(f"- reason: {_flow(entry.reason)}")
+        lines += [f"  {k}: {_flow(v)}" for k in ("versions", "report") if (v := getattr(entry, k))]
+        lines += [
+            "  rows:",
+            *(f"  - {_flow(r.model_dump(exclude_defaults=True))}" for r in entry.rows),
+        ]
+    if ledger.coverage:
+        lines.append("coverage:")
+    for block in ledger.coverage:
+        fields = [f"{k}: {_flow(v)}" for k, v in block.model_dump(exclude={"case"}).items()]
+        lines += [f"- {fields[0]}", *(f"  {field}" for field in fields[1:]), "  case:"]
+        lines += [f"  - {_flow(case)}" for case in block.case]
+    return "\n".join(lines) + "\n"
+
+
+def _flow(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(k)}: {_flow(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, Kind):
+        return value.value
+    if isinstance(value, list | tuple):
+        return _flow(value[0]) if len(value) == 1 else f"[{', '.join(map(_flow, value))}]"
+    if isinstance(value, float):
+        return ".inf" if value == float("inf") else f"{value:.2g}"
+    plain = isinstance(value, str) and _PLAIN.fullmatch(value) and value not in _RESERVED
+    return value if plain else json.dumps(value, ensure_ascii=not str(value).isprintable())
+
+
+_PLAIN = re.compile(r"[a-z][\w./=*+-]*(:[a-z]+)*", re.ASCII)
+_RESERVED = ("null", "true", "false")

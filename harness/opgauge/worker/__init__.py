@@ -1,0 +1,1 @@
+"""All that runs beside a framework. That may be in another environment, with NumPy alone."""

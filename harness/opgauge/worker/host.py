@@ -1,0 +1,247 @@
+"""Holds a loaded backend, and perhaps a user's function, and runs calls on them."""
+
+import importlib.util
+import os
+import pkgutil
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from opgauge.adapter import Adapter, Function
+from opgauge.core.arrays import Array
+from opgauge.core.backend import Backend
+from opgauge.core.errors import Unavailable, Unsupported
+from opgauge.core.faults import Fault
+from opgauge.core.quiet import without_warnings
+from opgauge.worker.call import Call, Outcome, Step
+from opgauge.worker.function import FunctionFacts, facts_of, import_function
+from opgauge.worker.layouts import layout_of
+from opgauge.worker.provenance import Witness, code_digest
+
+_MOST_PROGRAMS = 400
+"""How many compiled programs are kept, which bounds a worker's memory."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What a started backend says of itself."""
+
+    versions: dict[str, str]
+    device: str
+    differentiates: bool
+    composed: Mapping[str, tuple[str, ...]]
+    ports: tuple[str, ...]
+    """The ops for which it knows the framework's usual call."""
+    has_bfloat16: bool
+    function: FunctionFacts | None
+    """Of the user's function, if there is one."""
+    code: str
+    """A digest of the plugin and of the user's modules; empty in the caller's process."""
+
+
+class Host:
+    def __init__(
+        self,
+        backend: Backend,
+        function: Function | str | None = None,
+        in_place: bool = False,
+        witnessed: bool = False,
+    ) -> None:
+        """A function is named in a worker, and given itself in the caller's process."""
+        self.witness = Witness(backend.requires) if witnessed else None
+        self._is_guest = callable(function)
+        self.target = function if isinstance(function, str) else None
+        self.module: ModuleType | None = None
+        if isinstance(function, str):
+            self.module, function = import_function(function)
+        self.function = function
+        self.in_place = in_place
+        try:
+            adapter = pkgutil.resolve_name(backend.adapter)
+        except ModuleNotFoundError as error:
+            if error.name in backend.requires:
+                raise Unavailable(backend.lacks(error.name)) from None
+            raise
+        self.adapter: Adapter = adapter(backend.device, backend.mode)
+        self._programs: dict[Any, Any] = {}
+        self._compiled: set[Any] = set()
+        self.held: dict[str, Any] = {}
+        """What one request leaves for the next, such as a benchmark's tensors."""
+
+    def profile(self) -> Profile:
+        adapter = self.adapter
+        modules = [type(adapter).__module__, *([self.module.__name__] if self.module else [])]
+        return Profile(
+            adapter.versions(),
+            adapter.device_name(),
+            adapter.differentiates,
+            dict(adapter.composed),
+            tuple(adapter.usual.calls),
+            importlib.util.find_spec("ml_dtypes") is not None,
+            None if self.function is None else facts_of(self.function),
+            "" if self._is_guest else code_digest({name.partition(".")[0] for name in modules}),
+        )
+
+    @contextmanager
+    def scope(self, dtype: str) -> Iterator[None]:
+        process = os.getpid()
+        with ExitStack() as stack:
+            # Hard inputs overflow on purpose, and a caller's filters must not make that an error.
+            stack.enter_context(without_warnings())
+            stack.enter_context(np.errstate(all="ignore"))
+            if self._is_guest:
+                stack.enter_context(self.adapter.without_callers_settings())
+            if self.function is not None:
+                stack.enter_context(self.adapter.without_caches())
+            stack.enter_context(self.adapter.scope(dtype))
+            try:
+                yield
+            finally:
+                if os.getpid() != process:  # a kernel has forked, and only its parent may go on
+                    os._exit(0)
+
+    def place(self, call: Call) -> list[Any]:
+        arranged = (layout_of(name, call.layout)(array) for name, array in call.tensors.items())
+        return [self.adapter.place(array) for array in arranged]
+
+    def program(self, call: Call, *, backward: bool) -> Function:
+        """The call's function of its tensors, as this backend's mode runs it."""
+        if backward:
+            return self._made(call, self.adapter.backward, call.differentiate)
+        return self._made(call, self._forward, ())
+
+    def _forward(self, function: Function, positions: tuple[int, ...]) -> Function:
+        return self.adapter.forward(function)
+
+    def _made(self, call: Call, make: Function, differentiate: tuple[str, ...]) -> Any:
+        names = tuple(call.tensors)
+        positions = tuple(map(names.index, differentiate))
+        key = (call.steps, call.source, names, positions, call.native)
+        self._compiled.add((key, call.dtype, call.tensors["input"].shape))
+        if len(self._compiled) > _MOST_PROGRAMS:
+            self._compiled.clear()
+            self._programs.clear()
+            self.adapter.forget()
+        if (key, make) not in self._programs:
+            chain = (
+                _defined(call.source)
+                if call.source
+                else self.chain(call.steps, names, call.native, bool(positions))
+            )
+            self._programs[key, make] = make(chain, positions)
+        return self._programs[key, make]
+
+    def execute(self, call: Call) -> Outcome:
+        outcome = Outcome()
+        with self.scope(call.dtype):
+            if call.differentiate and self.adapter.differentiates:
+                outcome.gradient_failure = _failure_of(self._take_gradients, call, outcome)
+            # A framework's own value came with its gradients, which saves a compilation. A user's
+            # function may have another path for inference.
+            is_known = self.adapter.compiles and self.function is None and outcome.gradients
+            if outcome.gradient_failure or not is_known:
+                outcome.value_failure = _failure_of(self._take_value, call, outcome)
+        if outcome.value_failure or outcome.gradient_failure:
+            try:
+                self.adapter.synchronize()
+            except Exception:
+                outcome.device_failed = True
+        return outcome
+
+    def _take_value(self, call: Call, outcome: Outcome) -> None:
+        tensors = self.place(call)
+        self.keep_value(self.program(call, backward=False)(*tensors), outcome)
+        self._note_overwritten(call.tensors, tensors, outcome)
+
+    def _take_gradients(self, call: Call, outcome: Outcome) -> None:
+        recorder = self._made(call, self.adapter.recorder, call.differentiate)
+        for upstream in call.upstreams:
+            tensors = self.place(call)
+            placed = self.adapter.place(layout_of("upstream", call.layout)(upstream))
+            if recorder:
+                value, pullback = recorder(*tensors)
+                self.keep_value(value, outcome)
+                gradients = pullback(placed)
+            else:
+                value, gradients = self.program(call, backward=True)(placed, *tensors)
+            self.keep_value(value, outcome)
+            self.keep_gradients(call, gradients, outcome)
+            before = {**call.tensors, "upstream": upstream}
+            self._note_overwritten(before, [*tensors, placed], outcome)
+
+    def keep_value(self, tensor: Any, outcome: Outcome) -> None:
+        value = self.adapter.fetch(tensor)
+        if not any(_same_bits(value, other) for other in outcome.values):
+            outcome.values.append(np.array(value))  # a kernel may reuse its output buffer
+
+    def keep_gradients(self, call: Call, gradients: Any, outcome: Outcome) -> None:
+        fetched = [np.array(self.adapter.fetch(gradient)) for gradient in gradients]
+        outcome.gradients.append(dict(zip(call.differentiate, fetched, strict=True)))
+
+    def _note_overwritten(
+        self, arrays: Mapping[str, Array], tensors: list[Any], outcome: Outcome
+    ) -> None:
+        for (name, before), tensor in zip(arrays.items(), tensors, strict=True):
+            if self.in_place and name in ("input", "upstream"):
+                continue
+            after = self.adapter.fetch(tensor)
+            if name not in outcome.overwritten and not _same_values(before, after):
+                outcome.overwritten.append(name)
+
+    def op_function(self, op: str, native: bool) -> Function:
+        if self.function is not None and not native:
+            return self.function
+        if op not in self.adapter.ops:
+            raise Unsupported(f"the backend has no {op}")
+        return self.adapter.ops[op]
+
+    def chain(
+        self, steps: tuple[Step, ...], names: tuple[str, ...], native: bool, backward: bool = False
+    ) -> Function:
+        stages = [
+            (step, self.op_function(step.op, native) if step.op else None, dict(step.params))
+            for step in steps
+        ]
+        # torch refuses to overwrite the very tensor whose gradient is wanted.
+        copy = self.adapter.copy if self.in_place and backward else None
+
+        def chain(*tensors: Any) -> Any:
+            named = dict(zip(names, tensors, strict=True))
+            result = copy(tensors[0]) if copy else tensors[0]
+            for step, function, params in stages:
+                if function is not None:
+                    keywords = {name: named[name] for name in step.keywords}
+                    rest = [named[name] for name in step.positional]
+                    result = function(result, *rest, **keywords, **params)
+                else:
+                    result = result * step.scale + step.shift
+            return result
+
+        return chain
+
+
+def _defined(source: str) -> Function:
+    namespace: dict[str, Any] = {}
+    exec(source, namespace)  # written by `port` from the backend's phrasebook, never by a spec
+    return namespace["call"]
+
+
+def _failure_of(action: Function, *arguments: Any) -> Fault | None:
+    try:
+        action(*arguments)
+    except (Exception, SystemExit) as error:
+        return Fault.of_exception(error)
+    return None
+
+
+def _same_bits(a: Array, b: Array) -> bool:
+    return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()
+
+
+def _same_values(a: Array, b: Array) -> bool:
+    """Placing an array may narrow its labels or rewrite a NaN's payload."""
+    return _same_bits(a, b) or np.array_equal(a.astype(float), b.astype(float), equal_nan=True)

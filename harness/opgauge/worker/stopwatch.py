@@ -1,0 +1,137 @@
+"""Times one call on one backend. This runs in the worker."""
+
+import gc
+import re
+import statistics
+import time
+import timeit
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from opgauge.core.arrays import Array, Shape
+from opgauge.core.errors import Unsupported, describe
+from opgauge.core.faults import Fault
+from opgauge.worker.call import Call, Outcome
+from opgauge.worker.host import Host
+from opgauge.worker.layouts import layout_of
+
+_WARM_UP_SECONDS = 0.004
+_BEYOND_CACHE_BYTES = 256 * 2**20
+# As Python and NumPy, torch on a CPU and a GPU, TensorFlow, XLA and the kernel's killer say it.
+_OUT_OF_MEMORY = re.compile(
+    r"MemoryError|can't allocate memory|not enough memory|[Oo]ut of memory"
+    r"|ResourceExhaustedError|RESOURCE_EXHAUSTED|\(SIGKILL\)"
+)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    status: str = "timed"
+    cause: str = ""
+    first_call_seconds: float = np.nan
+    peak_bytes: float = np.nan
+    moved_bytes: int = 0
+    """The least that the call must read and write."""
+    outcome: Outcome | None = None
+    """What the first call and a later one returned, if that was asked for."""
+
+
+def prepare(
+    host: Host, call: Call, shapes: Mapping[str, Shape], backward: bool, keep: bool
+) -> Prepared:
+    """Tiles the tensors to `shapes`, places them, and makes the first calls."""
+    release(host)
+    adapter, outcome = host.adapter, Outcome() if keep else None
+    try:
+        with host.scope(call.dtype):
+            arrays = {name: tiled(array, shapes[name]) for name, array in call.tensors.items()}
+            tensors = host.place(replace(call, tensors=arrays))
+            written = np.prod(shapes["result"], dtype=np.int64) * arrays["input"].itemsize
+            moved = written + sum(array.nbytes for array in arrays.values())
+            if backward:
+                upstream = tiled(call.upstreams[0], shapes["result"])
+                tensors.insert(0, adapter.place(layout_of("upstream", call.layout)(upstream)))
+                moved += written + sum(arrays[name].nbytes for name in call.differentiate)
+            program = host.program(replace(call, tensors=arrays), backward=backward)
+            del arrays
+            run = partial(program, *tensors)
+            adapter.synchronize(tensors)
+            start = time.perf_counter()
+            adapter.synchronize(result := run())
+            first = time.perf_counter() - start
+            _keep(host, call, result, backward, outcome)
+            del result
+            peak = adapter.peak_bytes(program, *tensors)
+            host.held |= {"run": run, "dtype": call.dtype}
+        sample(host, _WARM_UP_SECONDS)
+        if outcome:
+            with host.scope(call.dtype):
+                _keep(host, call, run(), backward, outcome)
+    except Unsupported as error:
+        return Prepared("unsupported", str(Fault.of_exception(error)))
+    except Exception as error:
+        return failed(describe(error))
+    return Prepared("timed", "", first, peak, int(moved), outcome)
+
+
+def _keep(host: Host, call: Call, result: Any, backward: bool, outcome: Outcome | None) -> None:
+    if outcome:
+        host.keep_value(result[0] if backward else result, outcome)
+    if outcome and backward:
+        host.keep_gradients(call, result[1], outcome)
+
+
+def failed(cause: str) -> Prepared:
+    return Prepared("does not fit in memory" if _OUT_OF_MEMORY.search(cause) else "error", cause)
+
+
+def sample(host: Host, seconds: float) -> float:
+    """The median of as many calls as took about `seconds` the last time."""
+    held = host.held
+    evict = (
+        partial(host.adapter.copy, _large_buffer(host)) if host.adapter.device != "cpu" else None
+    )
+    gc.disable()
+    try:
+        with host.scope(held["dtype"]):
+            start = time.perf_counter()
+            count = max(1, round(seconds / held["each"])) if "each" in held else 1
+            times = host.adapter.time(held["run"], count, evict)
+            held["each"] = (time.perf_counter() - start) / count
+    finally:
+        gc.enable()
+    return statistics.median(times)
+
+
+def release(host: Host) -> None:
+    for key in ("run", "each"):
+        host.held.pop(key, None)
+
+
+def copy_rate(host: Host) -> float:
+    """The bytes per second that a plain copy reads and writes on this backend's device."""
+    if host.adapter.device == "cpu":  # into memory that is already mapped
+        times = timeit.repeat(
+            partial(np.copyto, *np.ones((2, _BEYOND_CACHE_BYTES), np.uint8)), number=1
+        )
+    else:
+        times = host.adapter.time(partial(host.adapter.copy, _large_buffer(host)), 20, None)
+    return 2 * _BEYOND_CACHE_BYTES / statistics.median(times)
+
+
+def _large_buffer(host: Host) -> Any:
+    """Copying it empties a GPU's cache."""
+    if "buffer" not in host.held:
+        host.held["buffer"] = host.adapter.place(np.zeros(_BEYOND_CACHE_BYTES // 4, np.float32))
+    return host.held["buffer"]
+
+
+def tiled(array: Array, shape: Shape) -> Array:
+    if array.shape == shape:
+        return array
+    repeats = [-(-full // own) for own, full in zip(array.shape, shape, strict=True)]
+    return np.tile(array, repeats)[tuple(map(slice, shape))]

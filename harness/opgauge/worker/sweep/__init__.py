@@ -1,0 +1,1 @@
+"""Sweeping float32 inputs."""

@@ -1,0 +1,91 @@
+"""Runs an op on a range of float32 inputs, a chunk at a time. This runs in the worker."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from opgauge.core.arrays import Array
+from opgauge.core.errors import Unavailable
+from opgauge.worker.call import Call
+from opgauge.worker.host import Host
+from opgauge.worker.sweep.columns import BLOCK
+
+_CHUNK = {"cpu": 2**18, "cuda": 2**26}
+"""Inputs in one call: few enough to stay in a CPU's cache, or enough to fill a GPU."""
+
+
+def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> Array:
+    """Each block's statistics."""
+    try:
+        from opgauge.worker.sweep.scan import scan_on_cpu
+
+        if host.adapter.device == "cuda":
+            from opgauge.worker.sweep.scan_gpu import scan_on_gpu
+    except ModuleNotFoundError as error:
+        package = "'numba-cuda[cu13]'" if host.adapter.device == "cuda" else error.name
+        install = f"{sys.executable} -m pip install {package}"
+        raise Unavailable(f"a float32 sweep needs {error.name}; run: {install}") from None
+
+    adapter, size, statistics = host.adapter, _chunk(host), []
+    with host.scope("float32"):
+        for bits in range(first_bits, first_bits + count, size):
+            inputs = adapter.float32_range(bits, size)
+            got = _outputs(host, call, inputs)
+            if bits == first_bits and host.function:
+                _require_unchanged(adapter.fetch(inputs), bits)
+            if adapter.device == "cuda":
+                if tuple(got.shape) != (size,) or "float32" not in str(got.dtype):
+                    raise ValueError(f"on a GPU the result must be {size} float32 values")
+                adapter.synchronize(got)
+                statistics.append(scan_on_gpu(got, bits, spans))
+            else:
+                statistics.append(scan_on_cpu(_float32(adapter.fetch(got), size), bits, spans))
+    return np.concatenate(statistics)
+
+
+def blocks(host: Host, call: Call, first_bits: list[int]) -> Array:
+    """The outputs of some blocks, from the very calls that `scan` made."""
+    size, chunk, got, picked = _chunk(host), None, None, []
+    with host.scope("float32"):
+        for bits in first_bits:
+            if bits - bits % size != chunk:
+                chunk = bits - bits % size
+                got = _outputs(host, call, host.adapter.float32_range(chunk, size))
+                got = host.adapter.fetch(got) if host.adapter.device == "cpu" else got
+            block = got[bits % size : bits % size + BLOCK]  # type: ignore[index]
+            picked.append(
+                block.copy() if isinstance(block, np.ndarray) else host.adapter.fetch(block)
+            )
+    return np.concatenate(picked)
+
+
+def files_used(host: Host) -> dict[str, str]:
+    """The digests of those that the function has come to use, if they are being noted."""
+    return host.witness.news() if host.witness else {}
+
+
+def _chunk(host: Host) -> int:
+    return _CHUNK.get(host.adapter.device, _CHUNK["cpu"])
+
+
+def _require_unchanged(inputs: Array, first_bits: int) -> None:
+    bits = np.arange(first_bits, first_bits + inputs.size, dtype=np.uint32)
+    if not np.array_equal(inputs, bits.view(np.float32), equal_nan=True):
+        raise ValueError("the function overwrites its input")
+
+
+def _outputs(host: Host, call: Call, inputs: Any) -> Any:
+    if not call.differentiate:
+        return host.program(call, backward=False)(inputs)
+    if "ones" not in host.held:
+        host.held["ones"] = host.adapter.place(np.ones(_chunk(host), np.float32))
+    return host.program(call, backward=True)(host.held["ones"], inputs)[1][0]
+
+
+def _float32(got: Array, size: int) -> Array:
+    if got.shape != (size,):
+        raise ValueError(f"the result has shape {list(got.shape)} for an input of [{size}]")
+    if got.dtype.kind != "f" or got.itemsize < 4:
+        raise ValueError(f"the result is {got.dtype}, which is narrower than float32")
+    return got.astype(np.float32, copy=False)  # a wider result is rounded, as its user would

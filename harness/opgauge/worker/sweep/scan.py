@@ -1,0 +1,117 @@
+"""Judges float32 outputs against fitted cubics. This runs in the worker."""
+
+import os
+from typing import Any
+
+import numba
+import numpy as np
+
+from opgauge.core.arrays import Array
+from opgauge.worker.sweep.columns import (
+    BLOCK,
+    BOUND,
+    BOUND_SLOPE,
+    BREAKS,
+    BUDGET,
+    BUDGET_SLOPE,
+    C0,
+    DIRECTION,
+    FAILED,
+    FIRST_BREAK,
+    FIRST_FAILED,
+    FIRST_GOT,
+    FITTED,
+    LAST_FAILED,
+    LAST_GOT,
+    LENGTH,
+    LOOSE,
+    MODE,
+    MUST_BE_NAN,
+    START,
+    STATISTICS,
+    ULP,
+    ULPS,
+    USED,
+)
+
+# A user's function, which is imported by now, is given an empty cache. The scan keeps its own.
+if "OPGAUGE_NUMBA_CACHE_DIR" in os.environ:
+    numba.config.CACHE_DIR = os.environ["OPGAUGE_NUMBA_CACHE_DIR"]
+
+_INFINITY_BITS, _WITHOUT_SIGN = 0x7FF << 52, 2**63 - 1
+
+
+def scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: Any) -> None:
+    """Fills in one block's row of `statistics`, which starts as zeros."""
+    low, high = 0, spans.shape[0]
+    bits = first_bits + block * BLOCK
+    while high - low > 1:
+        middle = (low + high) // 2
+        if spans[middle, START] <= bits:
+            low = middle
+        else:
+            high = middle
+    span, out, values = spans[low], statistics[block], got[block * BLOCK : (block + 1) * BLOCK]
+    out[FIRST_GOT], out[LAST_GOT] = values[0], values[BLOCK - 1]
+    must_be_nan = span[MODE] == MUST_BE_NAN
+    if span[MODE] != FITTED and not must_be_nan:
+        return
+
+    step = 1.0 / span[LENGTH]
+    origin = (bits - span[START]) * step
+    c0, c1, c2, c3 = span[C0], span[C0 + 1], span[C0 + 2], span[C0 + 3]
+    budget, budget_slope, bound, bound_slope = (
+        span[BUDGET],
+        span[BUDGET_SLOPE],
+        span[BOUND],
+        span[BOUND_SLOPE],
+    )
+    if not must_be_nan:
+        direction, breaks = np.float32(span[DIRECTION]), np.int32(0)
+        for i in range(BLOCK - 1):
+            breaks += np.int32(values[i + 1] * direction < values[i] * direction)
+        if breaks:
+            out[BREAKS], i = breaks, 0
+            while not values[i + 1] * direction < values[i] * direction:
+                i += 1
+            out[FIRST_BREAK] = i + 1
+
+        # Floats without a sign order as their bits do, NaN last, and integer maxima vectorise.
+        largest: Any = 0
+        for i in range(BLOCK):
+            t = origin + np.int32(i) * step
+            error = np.float64(values[i] - (c0 + t * (c1 + t * (c2 + t * c3))))
+            largest = max(largest, error.view(np.int64) & _WITHOUT_SIGN)
+        worst = np.int64(min(largest, _INFINITY_BITS)).view(np.float64)
+        out[ULPS], out[USED] = worst / span[ULP], worst / (budget + origin * budget_slope)
+        if worst <= bound + min(origin * bound_slope, (origin + BLOCK * step) * bound_slope):
+            return
+
+    failed, loose, first, last = 0, 0, BLOCK, 0
+    for i in range(BLOCK):
+        t = origin + np.int32(i) * step
+        error = abs(values[i] - (c0 + t * (c1 + t * (c2 + t * c3))))
+        fails = values[i] == values[i] if must_be_nan else not error <= budget + t * budget_slope
+        failed += fails
+        loose += not fails and error > bound + t * bound_slope
+        first, last = min(first, i if fails else BLOCK), max(last, i if fails else 0)
+    out[FAILED], out[LOOSE], out[FIRST_FAILED], out[LAST_FAILED] = failed, loose, first, last
+    if must_be_nan and failed:
+        out[ULPS] = out[USED] = np.inf
+
+
+_scan_block = numba.njit(fastmath={"contract"}, error_model="numpy", cache=True)(scan_block)
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _scan_blocks(got: Any, first_bits: int, spans: Any, statistics: Any) -> None:
+    for block in range(statistics.shape[0]):
+        _scan_block(got, block, first_bits, spans, statistics)
+
+
+def scan_on_cpu(got: Array, first_bits: int, spans: Array) -> Array:
+    statistics = np.zeros((got.size // BLOCK, STATISTICS), np.float32)
+    got = np.ascontiguousarray(got).view()
+    got.flags.writeable = False  # one signature to compile, whichever framework made it
+    _scan_blocks(got, first_bits, spans, statistics)
+    return statistics

@@ -1,0 +1,1 @@
+"""Writing calls as stand-alone source."""
