@@ -334,7 +334,7 @@ def test_unrelated_test_runs_import_nothing_heavy(pytester):
         import sys
         def test_modules():
             ours = {name for name in sys.modules if "opgauge" in name}
-            assert ours == {"opgauge", "opgauge.pytest_plugin"}
+            assert ours == {"opgauge", "opgauge.core", "opgauge.pytest_plugin"}
             assert "numpy" not in sys.modules
         """
     )
