@@ -69,15 +69,15 @@ def passes_assert_close(kernel):
 
         def outcome(on, given, upstreams=(), dtype=dtype, tensors=tensors):
             step = Step(op.name, op.required[1:], params=tuple(given.items()))
-            wrt = op.differentiable if upstreams else ()
-            return on.execute(Call((step,), dtype, tensors, "contiguous", wrt, upstreams))
+            wrt = tuple(q.name for q in op.quantities if q.is_gradient and upstreams)
+            return on.execute(Call((step,), dtype, tensors, differentiate=wrt, upstreams=upstreams))
 
-        upstreams = (format.round(rng.normal(size=outcome(reference, params).values[0].shape)),)
+        (value,) = outcome(reference, params).arrays[op.quantities[0]]
+        upstreams = ({"value": format.round(rng.normal(size=value.shape))},)
         expected, got = outcome(reference, params, upstreams), outcome(host, named, upstreams)
         if got.value_failure or got.gradient_failure:
             return False
-        pairs = [(got.values[0], expected.values[0])]
-        pairs += [(a, expected.gradients[0][k]) for each in got.gradients for k, a in each.items()]
+        pairs = [(arrays[0], expected.arrays[q][0]) for q, arrays in got.arrays.items()]
         if not all(is_close(*pair, dtype) for pair in pairs):
             return False
     return True

@@ -34,7 +34,7 @@ def outputs(name, call):
         tensors = on.place(call)
         if not (call.upstreams and on.adapter.differentiates):
             return [on.adapter.fetch(on.program(call, backward=False)(*tensors))]
-        upstream = on.adapter.place(call.upstreams[0].copy())
+        upstream = on.place_upstream(call, call.upstreams[0])
         value, gradients = on.program(call, backward=True)(upstream, *tensors)
         return [on.adapter.fetch(each) for each in (value, *gradients)]
 
@@ -47,12 +47,17 @@ def call_and_reference(position):
     params = {k: v for k, v in op.defaults.items() if k != "ignore_index"} | dict(case.params)
     step = Step(op.name, op.required[1:], tuple(tensors)[len(op.required) :], tuple(params.items()))
     wide = {name: a if is_discrete(a) else a.astype(float) for name, a in tensors.items()}
-    reference = Call((step,), "float64", wide, differentiate=op.differentiable)
+    wrt = tuple(q.name for q in op.quantities if q.is_gradient)
+    reference = Call((step,), "float64", wide, differentiate=wrt)
     upstream = format.round(
         np.random.default_rng(0).normal(size=outputs("torch", reference)[0].shape)
     )
-    call = Call((step,), dtype, tensors, case.layout, op.differentiable, (upstream,))
-    return call, outputs("torch", replace(reference, upstreams=(upstream.astype(float),)))
+    call = Call(
+        (step,), dtype, tensors, ("value",), wrt, ({"value": upstream},), {op.lead: case.layout}
+    )
+    return call, outputs(
+        "torch", replace(reference, upstreams=({"value": upstream.astype(float)},))
+    )
 
 
 @pytest.mark.parametrize(

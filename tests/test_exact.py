@@ -15,7 +15,7 @@ import textbook
 from opgauge.cases.loader import shipped_cases
 from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
 from opgauge.ops.registry import all_ops
-from opgauge.ops.wide import QUAD, like, rough, wide_type
+from opgauge.ops.wide import QUAD, as_float64, like, wide_type
 
 # Enough bits for the plain formulas to lose nothing over the dtype's whole range.
 BITS = {"float16": 300, "bfloat16": 900, "float32": 900, "float64": 3600}
@@ -37,14 +37,14 @@ def small_cases(op):
 
 def in_mpmath(wide):
     """A float64 or 128-bit array, to more than 100 bits."""
-    high = rough(wide)
-    low = np.where(np.isfinite(high), rough(wide - high), 0)
+    high = as_float64(wide)
+    low = np.where(np.isfinite(high), as_float64(wide - high), 0)
     return np.asarray(textbook.precise(high) + textbook.precise(low), object)
 
 
 def assert_within_a_tenth_of_an_ulp(exact, expected, format, where):
     ours, expected = in_mpmath(exact.value), np.asarray(expected, object)
-    sizes = np.abs(rough(exact.value)) if exact.terms is None else exact.terms
+    sizes = np.abs(as_float64(exact.value)) if exact.terms is None else exact.terms
     skipped = np.zeros(ours.shape, bool) | (False if exact.judged is None else ~exact.judged)
     skipped |= exact.kink.where if exact.kink else False
     for index in np.ndindex(ours.shape):
@@ -73,7 +73,9 @@ def test_values_and_gradients_match_the_textbook(op, dtype):
             assert_within_a_tenth_of_an_ulp(answer.value, value, format, case.name)
 
             rng = case.rng(7, "test")
-            upstream = rng.normal(size=np.shape(value)) * np.isfinite(rough(answer.value.value))
+            upstream = rng.normal(size=np.shape(value)) * np.isfinite(
+                as_float64(answer.value.value)
+            )
             if not np.all(upstream) and not case.op.elementwise:
                 continue  # an infinite log-probability has no numerical derivative
             for name, gradient in answer.pullback(like(answer.value.value, upstream)).items():

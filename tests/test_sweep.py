@@ -8,6 +8,7 @@ from opgauge.commands.sweep import plan
 from opgauge.commands.sweep.part import PART, Part, Sweeper, from_bits
 from opgauge.commands.sweep.summary import sweeps_table
 from opgauge.core import plugins
+from opgauge.core.quantities import Quantity
 from opgauge.engine.process import InProcess
 from opgauge.engine.subjects import Subject
 from opgauge.ops.registry import all_ops
@@ -32,6 +33,7 @@ def swept(function, op, around, quantity="value", framework="numpy"):
 @pytest.mark.parametrize("quantity", ["value", "grad:input"])
 @pytest.mark.parametrize("op", ELEMENTWISE)
 def test_the_spans_cover_every_input_and_hold_between_their_nodes(op, quantity):
+    quantity = Quantity.parse(quantity)
     spans = plan.spans(op, quantity)
     starts, lengths = spans[:, columns.START], spans[:, columns.LENGTH]
     assert np.array_equal(np.r_[starts, 2**32], np.r_[0, np.cumsum(lengths)])

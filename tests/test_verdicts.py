@@ -9,6 +9,7 @@ from opgauge.cases.case import Case
 from opgauge.cases.loader import shipped_cases
 from opgauge.cases.model import CaseSpec
 from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
+from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.judge.trial import Trial
 from opgauge.judge.verdicts import judge
 from opgauge.ops.registry import all_ops, find_op
@@ -16,6 +17,7 @@ from opgauge.ops.wide import drift
 from opgauge.worker.call import Outcome
 
 inf, nan = np.inf, np.nan
+VALUE, GRADIENT = Quantity("value"), gradient_of("input")
 EPS = FORMATS["float32"].eps
 
 
@@ -27,11 +29,11 @@ def judged(op, dtype, tensors, got, quantity="value", **params):
         for name, values in zip(definition.required, tensors, strict=True)
     }
     case = Case(definition, "case", CaseSpec(name="case"), params)
-    shape = Trial(case, dtype, 0, tensors=arrays).truths()["value"][0].shape
-    trial = Trial(case, dtype, 0, tensors=arrays, upstreams=(np.ones(shape, format.dtype),))
-    got = format.round(got)
-    outcome = Outcome([got]) if quantity == "value" else Outcome(gradients=[{"input": got}])
-    return judge(trial, outcome, quantity)
+    shape = Trial(case, dtype, 0, tensors=arrays).truths()[VALUE][0].shape
+    upstream = {"value": np.ones(shape, format.dtype)}
+    trial = Trial(case, dtype, 0, tensors=arrays, upstreams=(upstream,))
+    quantity = Quantity.parse(quantity)
+    return judge(trial, Outcome({quantity: [format.round(got)]}), quantity)
 
 
 @pytest.mark.parametrize(
@@ -96,9 +98,9 @@ def test_the_worst_element_and_the_slope_at_a_kink_are_recorded():
 def test_a_zero_upstream_at_nan_or_infinity_is_not_judged(op):
     tensors, upstream = {"input": np.float32([nan, inf, -inf])}, np.zeros(3, np.float32)
     case = Case(find_op(op), "case", CaseSpec(name="case"))
-    trial = Trial(case, "float32", 0, tensors=tensors, upstreams=(upstream,))
-    outcome = Outcome(gradients=[{"input": np.full(3, nan, np.float32)}])
-    assert judge(trial, outcome, "grad:input").verdict == "accurate"
+    trial = Trial(case, "float32", 0, tensors=tensors, upstreams=({"value": upstream},))
+    outcome = Outcome({GRADIENT: [np.full(3, nan, np.float32)]})
+    assert judge(trial, outcome, GRADIENT).verdict == "accurate"
 
 
 def test_long_sums_of_like_addends_are_allowed_their_bias():
@@ -114,11 +116,7 @@ def answered(trial, spoil=lambda quantity, array: array):
         quantity: [spoil(quantity, trial.format.round(t.value.reshape(t.shape))) for t in truths]
         for quantity, truths in trial.truths().items()
     }
-    values = arrays.pop("value")
-    names = [quantity.removeprefix("grad:") for quantity in arrays]
-    return Outcome(
-        values, [dict(zip(names, each, strict=True)) for each in zip(*arrays.values(), strict=True)]
-    )
+    return Outcome(arrays)
 
 
 SMALL = [case for case in shipped_cases() if case.shape == (37, 67)]
@@ -157,7 +155,7 @@ def test_zeros_fail_every_op_in_every_dtype_and_quantity(op):
 )
 def test_shape_and_dtype(spoil, cause):
     trial = Trial(next(case for case in SMALL if case.op.name == "relu"), "float32", 0)
-    found = judge(trial, answered(trial, lambda _, array: spoil(array)), "value")
+    found = judge(trial, answered(trial, lambda _, array: spoil(array)), VALUE)
     assert (found.verdict, found.cause.partition(":")[0]) == (
         "wrong" if cause else "accurate",
         cause,

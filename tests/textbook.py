@@ -145,16 +145,16 @@ def log_softmax(input, dim=-1):
 
 def number(trial, row):
     """The element of the value, or of a gradient, that a row of the results names."""
-    formula, position = globals()[row["op"]], row["element"]
+    formula, position = globals()[row.op], row.element
     tensors = {name: precise(array) for name, array in trial.tensors.items()}
-    upstream = precise(trial.upstreams[row["upstream"]])
+    upstream = precise(trial.upstreams[row.upstream]["value"])
     if trial.op.elementwise:
         tensors["input"], upstream = (
             a.ravel()[position : position + 1] for a in (tensors["input"], upstream)
         )
         position = 0
     value = formula(**tensors, **trial.case.params)
-    if row["quantity"] == "value":
+    if row.quantity == "value":
         return float(np.ravel(value)[position])
     x = tensors["input"].flat[position]
     if mpmath.isinf(x):

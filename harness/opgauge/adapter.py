@@ -43,7 +43,7 @@ class Adapter:
     ops: ClassVar[Mapping[str, Function]] = {}
     """Each takes the op's tensors by position and its parameters by keyword, named as in torch."""
     composed: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """By op, the arguments that the framework's own call lacks; `input` if it has no such call."""
+    """By op, the arguments that the framework's own call lacks; the first, if it has no call."""
     usual: ClassVar[Phrasebook] = Phrasebook()
     """For porting."""
     differentiates = False
@@ -94,7 +94,10 @@ class Adapter:
         return function
 
     def backward(self, function: Function, positions: tuple[int, ...]) -> Function:
-        """`(upstream, *tensors) -> (value, gradients)`, for the tensors at `positions`."""
+        """`(upstream, *tensors) -> (value, gradients)`, for the tensors at `positions`.
+
+        With several outputs, `value` and `upstream` are tuples. An output's upstream may be None.
+        """
         raise NotImplementedError
 
     def recorder(self, function: Function, positions: tuple[int, ...]) -> Function | None:
@@ -137,6 +140,14 @@ class Adapter:
 
     def dialect(self, dtype: str) -> Dialect:
         return Dialect() if dtype == "bfloat16" else Dialect(imports="import numpy as np")
+
+
+def with_upstreams(value: Any, upstream: Any) -> tuple[list[Any], list[Any]]:
+    """The outputs that take part in a backward pass, and their upstreams."""
+    if not isinstance(upstream, tuple):
+        return [value], [upstream]
+    pairs = [pair for pair in zip(value, upstream, strict=True) if pair[1] is not None]
+    return [output for output, _ in pairs], [each for _, each in pairs]
 
 
 def _peak_resident_bytes() -> int:

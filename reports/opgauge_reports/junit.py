@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from operator import itemgetter
-from typing import Any
+from operator import attrgetter
 from xml.etree import ElementTree
 
 from opgauge import Results
 from opgauge.results import views, wording
 from opgauge.results.findings import row_text
+from opgauge.results.rows import ResultRow, SweepRow
+from opgauge.results.tables import rows_of
 
 _NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -25,39 +26,29 @@ class _Test:
     details: str = ""
 
 
-def _tag(row: dict[str, Any]) -> str:
-    if row["fails"]:
-        return "error" if row["verdict"] == "error" else "failure"
-    return "skipped" if row["known"] or row["verdict"] == "unsupported" else ""
+def _tag(row: ResultRow | SweepRow) -> str:
+    if row.fails:
+        return "error" if row.verdict == "error" else "failure"
+    return "skipped" if row.known or row.verdict == "unsupported" else ""
 
 
 def _tests(results: Results) -> Iterator[_Test]:
-    columns = "op case backend dtype quantity verdict known fails cause reason"
-    columns += " element input shape expected got budget_used"
-    frame = results.frame[columns.split()]
-    rows_in_order = (
-        dict(zip(frame, row, strict=True))
-        for row in frame.sort_values("backend", kind="stable").itertuples(index=False)
-    )
+    in_order = rows_of(results.frame.sort_values("backend", kind="stable"), ResultRow)
     for (backend, op, case, dtype), group in groupby(
-        rows_in_order, itemgetter("backend", "op", "case", "dtype")
+        in_order, attrgetter("backend", "op", "case", "dtype")
     ):
         suite, name, rows = f"{backend}.{op}", f"{case} [{dtype}]", list(group)
-        ran = [row for row in rows if row["verdict"] != "unsupported"] or rows
-        marked = [row for row in ran if row["fails"]] or [row for row in ran if _tag(row)]
+        ran = [row for row in rows if row.verdict != "unsupported"] or rows
+        marked = [row for row in ran if row.fails] or [row for row in ran if _tag(row)]
         if not marked:
             yield _Test(suite, name)
             continue
         row = marked[0]
-        message = (
-            f"known finding: {row['reason']}"
-            if row["known"]
-            else f"{row['verdict']}: {row['cause']}"
-        )
+        message = f"known finding: {row.reason}" if row.known else f"{row.verdict}: {row.cause}"
         yield _Test(suite, name, _tag(row), message, "\n".join(map(row_text, marked)))
-    for row in results.sweeps.to_dict("records"):
-        name = f"sweep {row['quantity']} [{row['dtype']}]"
-        yield _Test(f"{row['backend']}.{row['op']}", name, _tag(row), views.sweep_text(row))
+    for sweep in rows_of(results.sweeps, SweepRow):
+        name = f"sweep {sweep.quantity} [{sweep.dtype}]"
+        yield _Test(f"{sweep.backend}.{sweep.op}", name, _tag(sweep), views.sweep_text(sweep))
     for problem in results.problems:
         yield _Test("run", problem.partition(" (")[0], "failure", problem)
     for caveat in wording.caveats(results):

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from opgauge import Results
 from opgauge.results import views, wording
+from opgauge.results.rows import SweepRow
+from opgauge.results.tables import rows_of
 
 _MOST_ITEMS, _MOST_ROWS = 10, 40
 
@@ -44,17 +46,14 @@ def _folded(heading: str, grid: views.Grid) -> list[str]:
 
 def render(results: Results) -> str:
     findings = [
-        f"**{f.worst['verdict']}, {f.status}:** {_text(f.title)}: {_text(f.cause)}"
+        f"**{f.worst.verdict}, {f.status}:** {_text(f.title)}: {_text(f.cause)}"
         f"<br>{_text(f.worst_text)}"
         for f in results.findings
         if f.fails
     ]
     findings += [
-        _text(
-            f"{row['op']} on {row['backend']}, {row['dtype']}, {row['quantity']}: "
-            + views.sweep_text(row)
-        )
-        for row in results.sweeps.query("fails").to_dict("records")
+        _text(f"{row.op} on {row.backend}, {row.dtype}, {row.quantity}: " + views.sweep_text(row))
+        for row in rows_of(results.sweeps.query("fails"), SweepRow)
     ]
     versions = {
         f"{name} {version}": None

@@ -13,7 +13,7 @@ import jaxlib
 import numpy as np
 
 from opgauge import Adapter, Unavailable, Unsupported
-from opgauge.adapter import Dialect, Function
+from opgauge.adapter import Dialect, Function, with_upstreams
 from opgauge.core.arrays import Array
 from opgauge_backends.jax import ops as calls
 from opgauge_backends.jax.usual import USUAL
@@ -116,10 +116,12 @@ class Jax(Adapter):
         def with_gradients(upstream: Any, *tensors: Any) -> Any:
             def of_chosen(*chosen: Any) -> Any:
                 replaced = dict(zip(positions, chosen, strict=True))
-                return function(*(replaced.get(i, tensor) for i, tensor in enumerate(tensors)))
+                value = function(*(replaced.get(i, tensor) for i, tensor in enumerate(tensors)))
+                return with_upstreams(value, upstream)[0], value
 
-            value, pullback = jax.vjp(of_chosen, *(tensors[i] for i in positions))
-            return value, pullback(upstream.astype(value.dtype))
+            _, pullback, value = jax.vjp(of_chosen, *(tensors[i] for i in positions), has_aux=True)
+            pairs = zip(*with_upstreams(value, upstream), strict=True)
+            return value, pullback([u.astype(y.dtype) for y, u in pairs])
 
         return self.forward(with_gradients)
 

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from opgauge import Adapter, Unavailable
-from opgauge.adapter import Dialect, Function
+from opgauge.adapter import Dialect, Function, with_upstreams
 from opgauge.core.arrays import Array
 from opgauge_backends.tensorflow import ops as calls
 from opgauge_backends.tensorflow.usual import USUAL
@@ -20,8 +20,9 @@ def _record(function: Function, positions: tuple[int, ...], *tensors: Any) -> An
         value = function(*tensors)
 
     def pullback(upstream: Any) -> Any:
-        upstream = tf.cast(upstream, value.dtype)
-        return tape.gradient(value, chosen, upstream, unconnected_gradients="zero")
+        outputs, upstreams = with_upstreams(value, upstream)
+        upstreams = [tf.cast(u, y.dtype) for y, u in zip(outputs, upstreams, strict=True)]
+        return tape.gradient(outputs, chosen, upstreams, unconnected_gradients="zero")
 
     return value, pullback
 

@@ -3,11 +3,10 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from functools import cache
 from typing import Any
 
-import numpy as np
 import torch
 
 from opgauge import Adapter, Unavailable
-from opgauge.adapter import Dialect, Function
+from opgauge.adapter import Dialect, Function, with_upstreams
 from opgauge.core.arrays import Array, numpy_dtype
 from opgauge.worker.layouts import in_memory
 from opgauge_backends.torch.ops import OPS
@@ -18,6 +17,13 @@ _ALWAYS_COMPILE = {
     "recompile_limit": 10_000,
     "accumulated_recompile_limit": 10_000,
     "fail_on_recompile_limit_hit": True,
+}
+
+# The formats that NumPy lacks.
+_BITS_OF = {
+    torch.bfloat16: torch.int16,
+    torch.float8_e4m3fn: torch.int8,
+    torch.float8_e5m2: torch.int8,
 }
 
 
@@ -82,8 +88,9 @@ class Torch(Adapter):
             )
         # The whole buffer moves, as `to` would close the gaps of a sliced view.
         memory, strides, offset = in_memory(array)
-        if memory.dtype.kind == "V":  # bfloat16, which torch does not take from NumPy
-            buffer = torch.from_numpy(memory.view(np.int16)).view(torch.bfloat16)
+        if memory.dtype.isbuiltin == 2:  # of ml_dtypes, which torch does not take from NumPy
+            bits = torch.from_numpy(memory.view(f"i{memory.itemsize}"))
+            buffer = bits.view(getattr(torch, memory.dtype.name))
         else:
             buffer = torch.from_numpy(memory)
         return buffer.to(self.device, copy=True).as_strided(array.shape, strides, offset).detach()
@@ -93,8 +100,9 @@ class Torch(Adapter):
             raise TypeError(f"the result is a {type(tensor).__name__}, not a tensor")
         if tensor.device.type != self.device:
             raise TypeError(f"the result is on {tensor.device}, not on {self.device}")
-        if tensor.dtype == torch.bfloat16:
-            return tensor.detach().cpu().view(torch.int16).numpy().view(numpy_dtype("bfloat16"))
+        if tensor.dtype in _BITS_OF:
+            bits = tensor.detach().cpu().view(_BITS_OF[tensor.dtype]).numpy()
+            return bits.view(numpy_dtype(str(tensor.dtype).removeprefix("torch.")))
         return tensor.numpy(force=True)
 
     def copy(self, tensor: Any) -> Any:
@@ -130,9 +138,9 @@ class Torch(Adapter):
             value = forward(*tensors)
 
             def pullback(upstream: Any) -> Any:
-                if upstream.dtype != value.dtype:
-                    upstream = upstream.to(value.dtype)
-                return torch.autograd.grad(value, leaves, upstream, materialize_grads=True)
+                outputs, upstreams = with_upstreams(value, upstream)
+                upstreams = [u.to(y.dtype) for y, u in zip(outputs, upstreams, strict=True)]
+                return torch.autograd.grad(outputs, leaves, upstreams, materialize_grads=True)
 
             return value, pullback
 

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from opgauge.cases.model import CaseSpec, Source
-from opgauge.cases.parameters import as_tensors
 from opgauge.cases.sources import materialise
 from opgauge.core.arrays import Array, Shape, is_discrete, shape_text, shortened
-from opgauge.core.formats import DEFAULT_DTYPES, Format
+from opgauge.core.formats import DEFAULT_DTYPES, FORMATS, Format, Precision
 from opgauge.ops.families.draw import Draw
 from opgauge.ops.op import Op
 
@@ -52,31 +51,38 @@ class Case:
                 if isinstance(source, Source):
                     arrays[name] = materialise(source, self.rng(seed, name), self.file.parent)
                 elif source:
-                    draw = Draw(self.rng(seed, name), arrays["input"].shape, format, self.params)
+                    draw = Draw(
+                        self.rng(seed, name), arrays[self.op.lead].shape, format, self.params
+                    )
                     arrays[name] = self.op.companions[name][source](draw, arrays)
-        return as_tensors(self.op, arrays)
+        return self.op.typed(arrays)
 
     @property
-    def input_shape(self) -> Shape | None:
-        """Known without making the input, where that is generated."""
-        source = self.sources.get("input")
+    def lead_shape(self) -> Shape | None:
+        """Known without making the first tensor, where that is generated."""
+        source = self.sources.get(self.op.lead)
         if isinstance(source, Source):
             return tuple(source.shape or ()) if source.is_generated else None
         return self.shape
 
     def leading_block(self, limit: int) -> "Case":
         """The same case with a generated input cut to at most `limit` elements, rows first."""
-        full = self.input_shape
+        full = self.lead_shape
         if not full or math.prod(full) <= limit:
             return self
         block = shortened(full, limit, range(len(full)))
+        lengths = dict(zip(self.op.axes(self.op.lead, len(full), len(full)), block, strict=True))
         sources = dict(self.sources)
         for name, source in self.sources.items():
             if isinstance(source, Source) and source.is_generated and source.shape:
-                axes = self.op.axes(name, len(source.shape), full)
-                shape = [min(n, block[a]) for n, a in zip(source.shape, axes, strict=False)]
+                axes = self.op.axes(name, len(source.shape), len(full))
+                shape = [min(n, lengths.get(a, n)) for n, a in zip(source.shape, axes, strict=True)]
                 sources[name] = source.model_copy(update={"shape": shape})
-            elif isinstance(source, Source) and name == "target":
+            elif (
+                isinstance(source, Source)
+                and name in self.op.required
+                and "..." in self.op.tensors[name].axes
+            ):
                 return self  # written out, so it cannot be cut to match
         return replace(self, shape=self.shape and block, sources=sources)
 
@@ -91,9 +97,15 @@ class Case:
         }
         return replace(self, sources={**self.sources, **read})
 
+    def precision(self, format: Format) -> Precision:
+        declared = {**self.op.outputs, **self.op.tensors}.items()
+        pinned = {name: tensor.dtype for name, tensor in declared if tensor.dtype}
+        return Precision(format, {k: FORMATS[v] for k, v in (pinned | self.spec.pinned).items()})
+
     def tensors(self, seed: int, format: Format) -> dict[str, Array]:
-        arrays = self.unrounded(seed, format)
-        return {name: a if is_discrete(a) else format.round(a) for name, a in arrays.items()}
+        storage = self.precision(format).storage
+        arrays = self.unrounded(seed, format).items()
+        return {name: a if is_discrete(a) else storage(name).round(a) for name, a in arrays}
 
 
 Cases = Mapping[tuple[str, str], Case]

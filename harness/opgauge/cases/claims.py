@@ -10,15 +10,16 @@ from opgauge.cases.model import Expect, Figure
 from opgauge.core.arrays import Array, is_discrete
 from opgauge.core.errors import unknown
 from opgauge.core.formats import FORMATS
+from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.ops.answer import Undefined
-from opgauge.ops.wide import QUAD, like, rough
+from opgauge.ops.wide import QUAD, as_float64, like
 
 _MOST_DECIMALS = 4096
 """Larger arrays were not typed by hand, and are taken as the float64 values that they are."""
 
 
-def as_written(case: Case, seed: int) -> dict[str, Array]:
-    """The exact value, and the gradients of its sum, for the inputs' decimals."""
+def as_written(case: Case, seed: int) -> dict[Quantity, Array]:
+    """The exact outputs, and then the gradients of their sum, for the inputs' decimals."""
 
     def decimals(array: Array) -> Array:
         if is_discrete(array) or array.size > _MOST_DECIMALS:
@@ -27,12 +28,15 @@ def as_written(case: Case, seed: int) -> dict[str, Array]:
 
     tensors = case.unrounded(seed, FORMATS["float64"])
     answer = case.op.evaluate({k: decimals(v) for k, v in tensors.items()}, case.params, QUAD)
-    value = answer.value.value
-    exact = {"value": rough(value)}
+    values = {name: e.value for name, e in zip(case.op.outputs, answer.outputs, strict=True)}
+    exact = {Quantity(name): as_float64(value) for name, value in values.items()}
     figures = (case.spec.expect, case.spec.printed)
     if any(f and (f.grad or getattr(f, "grad_within", None)) for f in figures):
-        gradients = answer.pullback(like(value, np.ones(value.shape)))
-        exact |= {f"grad:{name}": rough(gradient.value) for name, gradient in gradients.items()}
+        summed = [values[name] for name, output in case.op.outputs.items() if output.gradient]
+        gradients = answer.pullback(*(like(value, np.ones(value.shape)) for value in summed))
+        exact |= {
+            gradient_of(name): as_float64(gradient.value) for name, gradient in gradients.items()
+        }
     return exact
 
 
@@ -47,7 +51,10 @@ def broken_claims(case: Case, seed: int) -> Iterator[tuple[str, str]]:
             yield "expect" if expect else "printed", f"there is no exact answer: {reason}"
         return
     if expect:
-        for complaint in (*_disagreements(expect, exact), *_false_properties(expect, exact)):
+        for complaint in (
+            *_disagreements(expect, exact),
+            *_false_properties(expect, exact, case.op.lead),
+        ):
             yield "expect", complaint
     if printed:
         complaints = list(_disagreements(printed, exact))
@@ -57,18 +64,21 @@ def broken_claims(case: Case, seed: int) -> Iterator[tuple[str, str]]:
             yield from (("printed", complaint) for complaint in complaints)
 
 
-def _disagreements(figure: Figure, exact: Mapping[str, Array]) -> Iterator[str]:
-    stated = {"value": figure.value, **{f"grad:{k}": v for k, v in figure.grad.items()}}
-    for quantity, numbers in stated.items():
-        if numbers is None:
-            continue
+def stated_in(figure: Figure, first_output: Quantity) -> dict[Quantity, Array]:
+    stated = {} if figure.value is None else {first_output: figure.value}
+    stated |= {Quantity(name): numbers for name, numbers in figure.outputs.items()}
+    return stated | {gradient_of(name): numbers for name, numbers in figure.grad.items()}
+
+
+def _disagreements(figure: Figure, exact: Mapping[Quantity, Array]) -> Iterator[str]:
+    for quantity, numbers in stated_in(figure, next(iter(exact))).items():
         if quantity not in exact:
-            yield unknown("quantity", quantity, exact)
+            yield unknown("quantity", str(quantity), map(str, exact))
         elif figure.at and max(figure.at) >= exact[quantity].size:
             yield f"position {max(figure.at)} is past the end of the {quantity}"
         else:
             truth = exact[quantity] if figure.at is None else exact[quantity].ravel()[figure.at]
-            yield from _compare(quantity, numbers, truth, figure)
+            yield from _compare(str(quantity), numbers, truth, figure)
 
 
 def _compare(what: str, stated: Array, truth: Array, figure: Figure) -> Iterator[str]:
@@ -88,15 +98,15 @@ def _compare(what: str, stated: Array, truth: Array, figure: Figure) -> Iterator
         )
 
 
-def _false_properties(expect: Expect, exact: Mapping[str, Array]) -> Iterator[str]:
-    value = exact["value"]
+def _false_properties(expect: Expect, exact: Mapping[Quantity, Array], lead: str) -> Iterator[str]:
+    first, value = next(iter(exact.items()))
     if expect.undefined:
         yield f"says undefined, but the exact answer is {_brief(value)}"
     if expect.sum is not None:
         yield from _compare("sum", expect.sum, np.asarray(value.sum()), expect)
     if expect.rising and not np.all(np.diff(value.ravel()) > 0):
         yield f"says rising, but the exact answer is {_brief(value)}"
-    for quantity, bounds in (("value", expect.within), ("grad:input", expect.grad_within)):
+    for quantity, bounds in ((first, expect.within), (gradient_of(lead), expect.grad_within)):
         if bounds and not np.all((bounds[0] <= exact[quantity]) & (exact[quantity] <= bounds[1])):
             low, high = exact[quantity].min(), exact[quantity].max()
             yield f"says within {list(bounds)}, but the exact {quantity} spans [{low:g}, {high:g}]"

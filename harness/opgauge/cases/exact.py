@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from opgauge.cases.parameters import as_tensors, checked_params
+from opgauge.cases.parameters import checked_params
 from opgauge.core.arrays import Array
 from opgauge.core.errors import UsageError
 from opgauge.ops.registry import find_op
-from opgauge.ops.wide import QUAD, rough
+from opgauge.ops.wide import QUAD, as_float64
 
 
-def exact(op: str, *args: Any, **kwargs: Any) -> Array:
+def exact(op: str, *args: Any, **kwargs: Any) -> Any:
     """The value of `op` in float64, for arguments as `torch.nn.functional` takes them.
 
-    Raises `ValueError` where the mathematics has no answer.
+    Several outputs come as a tuple. Raises `ValueError` where the mathematics has no answer.
     """
     definition = find_op(op)
     try:
@@ -26,10 +26,11 @@ def exact(op: str, *args: Any, **kwargs: Any) -> Array:
     )
     arrays = {k: _array(v) for k, v in given.items() if k not in params and v is not None}
     # float64 is wide enough to hold narrower inputs' answers to many more digits than they have.
-    wide = QUAD if arrays["input"].itemsize >= 8 else np.dtype(np.float64)
-    answer = definition.evaluate(as_tensors(definition, arrays), params, wide)
+    wide = QUAD if arrays[definition.lead].itemsize >= 8 else np.dtype(np.float64)
+    answer = definition.evaluate(definition.typed(arrays), params, wide)
     with np.errstate(over="ignore", under="ignore"):
-        return rough(answer.value.value)
+        outputs = tuple(as_float64(output.value) for output in answer.outputs)
+    return outputs if len(outputs) > 1 else outputs[0]
 
 
 def _array(tensor: Any) -> Array:

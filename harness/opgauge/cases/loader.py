@@ -191,11 +191,11 @@ class _Reader:
         return None
 
     def _check_options(self, op: Op, spec: CaseSpec, place: Place) -> None:
-        for quantity in spec.quantities or ():
-            if quantity not in op.quantities:
-                self.document.report(
-                    [*place, "quantities"], unknown("quantity", quantity, op.quantities)
-                )
+        quantities, tensors = list(map(str, op.quantities)), [*op.tensors, *op.outputs]
+        for quantity in set(spec.quantities or ()) - set(quantities):
+            self.document.report([*place, "quantities"], unknown("quantity", quantity, quantities))
+        for name in set(spec.pinned) - set(tensors):
+            self.document.report([*place, "pinned", name], unknown("tensor", name, tensors))
         for position, link in enumerate(spec.via):
             with self._reporting([*place, "via", position]):
                 if link.op:

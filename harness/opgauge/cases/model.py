@@ -150,6 +150,9 @@ class Figure(Strict):
     """Numbers that are compared, once, with the exact answer for the decimals as written."""
 
     value: Numbers = None
+    """Of the first output."""
+    outputs: dict[str, Numbers] = Field(default_factory=dict)
+    """By name, for an op that has several."""
     grad: dict[str, Numbers] = Field(default_factory=dict)
     """By input: the gradient of the sum of the outputs."""
     at: list[Annotated[int, Field(ge=0)]] | None = None
@@ -176,7 +179,7 @@ class Expect(Figure):
     within: tuple[float, float] | None = None
     """Bounds on every output."""
     grad_within: tuple[float, float] | None = None
-    """Bounds on every element of the input's gradient."""
+    """Bounds on every element of the first tensor's gradient."""
     rising: bool = False
     """Each output is above the one before."""
 
@@ -214,6 +217,8 @@ class CaseSpec(Strict):
     report: str = ""
     """The public bug report that the case comes from."""
     dtypes: Dtypes = Field(default=list(DEFAULT_DTYPES))
+    pinned: dict[str, Annotated[str, AfterValidator(dtype_name)]] = Field(default_factory=dict)
+    """The tensors and outputs that keep a dtype of their own, whichever is on trial."""
     params: dict[str, Any] = Field(default_factory=dict)
     """The op's parameters and weights. A weight may name a way to draw it, such as `uneven`."""
     inputs: dict[str, Any] = Field(default_factory=dict)

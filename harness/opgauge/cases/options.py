@@ -44,13 +44,14 @@ class CheckOptions:
         options = cls(**{name: value for name, value in given.items() if value is not None})
         if not isinstance(options.params, Mapping):
             raise UsageError(f"params should be a dict, not {options.params!r:.40}")
-        optional = op.tensors[len(op.required) :]
         params = {
-            name: _plain_array(name, value) if name in optional else checked_param(op, name, value)
+            name: _plain_array(name, value)
+            if name in op.optional
+            else checked_param(op, name, value)
             for name, value in options.params.items()
             if value is not None
         }
-        if options.probability_targets and "target" not in op.companions:
+        if options.probability_targets and not (op.labels and op.tensors[op.labels].otherwise):
             raise UsageError(f"{op.name} has no form with probability targets")
         ranks = as_list(options.ranks)
         if any(rank not in range(1, MAX_RANK + 1) for rank in ranks):
@@ -108,7 +109,7 @@ class Signature:
     def of(cls, op: Op, parameters: Sequence[Parameter]) -> "Signature":
         filled = [p for p in parameters if p.positional][: len(op.required)]
         rest = [p for p in parameters if p not in filled]
-        own = [*op.defaults, *op.tensors[len(op.required) :]]
+        own = [*op.defaults, *op.optional]
         named = {p.name for p in rest if p.keyword and p.name in own}
         if strangers := [p.name for p in rest if p.required and p.name not in named]:
             passes = f"passes {', '.join(op.required)} by position"

@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from opgauge.cases.document import explain
-from opgauge.core.arrays import Array
 from opgauge.core.errors import UsageError, unknown
 from opgauge.ops.op import Op
 
@@ -21,8 +19,7 @@ def _validator(annotation: Any) -> TypeAdapter[Any]:
 
 def checked_param(op: Op, name: str, value: Any) -> Any:
     if name not in op.defaults:
-        optional = op.tensors[len(op.required) :]
-        raise UsageError(unknown(f"{op.name} parameter", name, [*op.defaults, *optional]))
+        raise UsageError(unknown(f"{op.name} parameter", name, [*op.defaults, *op.optional]))
     parameter = op.signature.parameters[name]
     annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
     try:
@@ -41,16 +38,3 @@ def checked_param(op: Op, name: str, value: Any) -> Any:
 
 def checked_params(op: Op, params: Mapping[str, Any]) -> dict[str, Any]:
     return {name: checked_param(op, name, value) for name, value in params.items()}
-
-
-def as_tensors(op: Op, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """In the op's order, as float64; but whole numbers that cannot be probabilities are labels."""
-    with np.errstate(invalid="ignore"):
-        tensors: dict[str, Array] = {
-            n: np.asarray(arrays[n]).astype(np.float64) for n in op.tensors if n in arrays
-        }
-        if op.labels and (target := tensors[op.labels]).shape != tensors["input"].shape:
-            labels = target.astype(np.int64)
-            if np.array_equal(labels, target):
-                tensors[op.labels] = labels
-    return tensors

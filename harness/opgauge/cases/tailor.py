@@ -18,10 +18,9 @@ from opgauge.core.arrays import Array, Shape, is_discrete, shortened
 from opgauge.core.errors import UsageError
 from opgauge.core.formats import FORMATS
 from opgauge.ops.answer import Undefined
+from opgauge.ops.families.logits import MASKED_FAMILIES
 from opgauge.ops.op import Op
 
-# Smoothing puts mass on every class, which makes the loss of these infinite.
-_NOT_SMOOTHABLE = ("masked", "extremes")
 _MOST_ELEMENTS_WITH_OWN_WEIGHTS = 2**18
 
 
@@ -34,8 +33,15 @@ def tailored(cases: Sequence[Case], signature: Signature, options: CheckOptions)
             continue
         for fit in _fits(_with_arguments(case, signature, options), options):
             kinds = sorted((k, v) for k, v in fit.sources.items() if isinstance(v, str))
-            stated = sorted((k, v) for k, v in fit.params.items() if _matters(fit.op, k, v))
-            key = (fit.family or spec.name, fit.shape, fit.layout, *kinds, *stated)
+            stated = sorted(fit.op.in_play(fit.params).items())
+            key = (
+                fit.family or spec.name,
+                fit.shape,
+                fit.layout,
+                *kinds,
+                *stated,
+                *spec.pinned.items(),
+            )
             named = _renamed(fit, case)
             if key not in fitted and named.name not in names and _is_valid(fit, options):
                 fitted[key] = named
@@ -43,11 +49,6 @@ def tailored(cases: Sequence[Case], signature: Signature, options: CheckOptions)
     if not fitted:
         raise UsageError("no input fits these options; do the shapes suit the weights and dim?")
     return list(fitted.values())
-
-
-def _matters(op: Op, name: str, value: Any) -> bool:
-    """Stating `ignore_index`, even at its default, makes a family draw ignored labels."""
-    return value != op.defaults[name] or name == "ignore_index"
 
 
 def _with_arguments(case: Case, signature: Signature, options: CheckOptions) -> Case:
@@ -63,7 +64,7 @@ def _with_arguments(case: Case, signature: Signature, options: CheckOptions) -> 
     if case.family and op.labels:
         if options.probability_targets:
             sources.setdefault(op.labels, "probabilities")
-            params.pop("ignore_index", None)
+            params.pop(op.tensors[op.labels].ignored, None)
         else:
             sources.pop(op.labels, None)
     layout = case.layout
@@ -78,9 +79,11 @@ def _fits(case: Case, options: CheckOptions) -> Iterator[Case]:
         return
     op = case.op
     shape = _with_rank(case.shape, options.ranks or op.ranks, op)
-    weights = [np.shape(value) for name, value in options.params.items() if name in op.tensors]
-    for weight in weights:
-        shape = _around(shape, weight, op)
+    weights = {
+        name: np.shape(value) for name, value in options.params.items() if name in op.tensors
+    }
+    for name, weight in weights.items():
+        shape = _around(shape, name, weight, op)
     if weights:
         shape = shortened(shape, _MOST_ELEMENTS_WITH_OWN_WEIGHTS, axes=[0])
     elif options.max_size:
@@ -102,29 +105,31 @@ def _with_rank(shape: Shape, ranks: Sequence[int], op: Op) -> Shape:
     return (math.prod(padded[: len(padded) - rank + 1]), *padded[len(padded) - rank + 1 :])
 
 
-def _around(shape: Shape, weight: Shape, op: Op) -> Shape:
+def _around(shape: Shape, name: str, weight: Shape, op: Op) -> Shape:
     """A shape that the user's own weights fit."""
-    if op.has_channels:
-        return (shape[0], *weight, *shape[2:])
-    return shape[: max(0, len(shape) - len(weight))] + weight
+    rank = max(len(shape), len(weight))
+    lengths = dict(zip(op.axes(name, len(weight), rank), weight, strict=True))
+    axes = zip(op.axes(op.lead, rank, rank), (1,) * (rank - len(shape)) + shape, strict=True)
+    return tuple(lengths.get(axis, length) for axis, length in axes)
 
 
 def _is_valid(case: Case, options: CheckOptions) -> bool:
-    op, smoothed, limit = case.op, case.params.get("label_smoothing"), options.max_size or math.inf
+    op, limit = case.op, options.max_size or math.inf
+    admits_masks = op.admits_masks(case.params)
     if case.shape is not None:
         return (
-            -len(case.shape) <= case.params.get("dim", -1) < len(case.shape)
-            and not (smoothed and case.family in _NOT_SMOOTHABLE)
+            op.has_axis_for(len(case.shape), case.params)
+            and (admits_masks or case.family not in MASKED_FAMILIES)
             and math.prod(case.shape) <= limit
             and not (options.params.keys() & op.tensors and _fitting_tensors(case) is None)
         )
     if options.shapes or not (tensors := _fitting_tensors(case)):
         return False
     return (
-        tensors["input"].ndim in (options.ranks or op.ranks)
-        and tensors["input"].size <= limit
+        tensors[op.lead].ndim in (options.ranks or op.ranks)
+        and tensors[op.lead].size <= limit
         and not (op.labels and is_discrete(tensors[op.labels]) == options.probability_targets)
-        and not (smoothed and np.isinf(tensors["input"]).any())
+        and (admits_masks or not np.isinf(tensors[op.lead]).any())
     )
 
 

@@ -19,11 +19,10 @@ def _aligned(heading: str, rows: dict[str, str]) -> list[str]:
 
 
 def _arguments(op: "Op") -> str:
-    optional = op.tensors[len(op.required) :]
     return ", ".join(
         [
             *op.required,
-            *(f"{n}=None" for n in optional),
+            *(f"{n}=None" for n in op.optional),
             *(f"{n}={v!r}" for n, v in op.defaults.items()),
         ]
     )

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from opgauge.cases.case import Case, Cases
-from opgauge.cases.claims import as_written
+from opgauge.cases.claims import as_written, stated_in
 from opgauge.cases.selection import Job, units_of
 from opgauge.commands.port.defaults import measured_defaults
 from opgauge.commands.repro.reproduce import quick_reproducers
-from opgauge.engine.pipeline import judged
+from opgauge.engine.pipeline import records_of
 from opgauge.engine.session import Record, Session
 from opgauge.engine.subjects import Subject
 from opgauge.judge.diagnosis import diagnose
@@ -31,7 +31,7 @@ Work = Callable[[Units], Iterable[tuple[str, Record]]]
 def judge_units(
     subjects: Sequence[Subject], units: Units, seed: int, gradients: bool = True
 ) -> Iterable[tuple[str, Record]]:
-    records = judged(subjects, (job for _, job in units), seed, gradients)
+    records = records_of(subjects, (job for _, job in units), seed, gradients)
     return zip((key for key, _ in units), records, strict=True)
 
 
@@ -85,17 +85,15 @@ def conclude(frame: pd.DataFrame, gate: Gate, meta: Meta, cases: Cases) -> Meta:
 def _example(case: Case, seed: int) -> dict[str, Any]:
     printed = case.spec.printed
     assert printed
-    quantity, figure = "value", printed.value
-    if figure is None and printed.grad:
-        name, figure = next(iter(printed.grad.items()))
-        quantity = f"grad:{name}"
+    first_output = case.op.quantities[0]
+    quantity, figure = next(iter(stated_in(printed, first_output).items()), (first_output, None))
     is_undefined = case.spec.expect and case.spec.expect.undefined
     with np.errstate(all="ignore"):
         exact = np.empty(0) if is_undefined else as_written(case, seed)[quantity].ravel()
     return {
         "op": case.op.name,
         "case": case.name,
-        "quantity": quantity,
+        "quantity": str(quantity),
         "note": case.spec.note,
         # As text, since JSON has no infinity.
         "printed": [] if figure is None else [f"{x:.12g}" for x in figure.flat[:_MOST_PRINTED]],

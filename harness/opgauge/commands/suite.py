@@ -13,11 +13,12 @@ from opgauge.commands.check import Check
 from opgauge.commands.judging import conclude
 from opgauge.core.errors import Unavailable, UsageError
 from opgauge.core.faults import Kind
-from opgauge.engine.pipeline import judged
+from opgauge.engine.pipeline import records_of
 from opgauge.engine.subjects import Subject
 from opgauge.results.gate.passing import nothing_judged
 from opgauge.results.results import Results
-from opgauge.results.tables import KEY, table
+from opgauge.results.rows import ResultRow
+from opgauge.results.tables import table
 from opgauge.results.wording import finding_lines
 
 Test = Callable[[], None]
@@ -58,26 +59,26 @@ class _Cases:
         for remark in gate.remarks(self.check.name):
             warnings.warn(remark, stacklevel=1)
         quiet = ["accurate"] if gate.minds_loose else ["accurate", "loose"]
-        asked = [row for row in rows if row["kind"] != Kind.NO_GRADIENTS.value]
-        if asked and all(row["verdict"] in quiet for row in asked):
+        asked = [row for row in rows if row.kind != Kind.NO_GRADIENTS]
+        if asked and all(row.verdict in quiet for row in asked):
             return
         frame = table("results", rows)
         conclude(frame, gate, self._meta | {"complete": False}, {})
         failing = [found for found in Results({}, {"results": frame}).findings if found.fails]
         lines = [line for finding in failing for line in finding_lines(finding)]
-        unjudged = [row for row in asked if row["verdict"] in ("unsupported", "undefined")]
+        unjudged = [row for row in asked if row.verdict in ("unsupported", "undefined")]
         if unjudged or not asked:
             lines += self._idle_in(job[1])
         for row in unjudged:
-            if row["verdict"] == "unsupported" and gate.holds(tuple(row[name] for name in KEY)):
-                lines.append(f"lost coverage: {row['quantity']}: {row['cause']}")
+            if row.verdict == "unsupported" and gate.holds(row.key):
+                lines.append(f"lost coverage: {row.quantity}: {row.cause}")
         if lines:
             pytest.fail("\n".join(lines), pytrace=False)
         for row in unjudged or ([] if asked else rows):
-            pytest.skip(f"Not judged: {row['quantity']}: {row['cause']}")
+            pytest.skip(f"Not judged: {row.quantity}: {row.cause}")
 
-    def _rows(self, job: Job) -> list[dict[str, Any]]:
-        (record,) = judged([self.subject], [job], self.check.seed, self.check.options.gradients)
+    def _rows(self, job: Job) -> list[ResultRow]:
+        (record,) = records_of([self.subject], [job], self.check.seed, self.check.options.gradients)
         return record["results"]
 
     def _find_idle(self, dtype: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The kinds of fault, and of reason for judging nothing."""
+"""Verdicts, and the kinds of fault or of reason for judging nothing."""
 
 import json
 import math
@@ -9,9 +9,34 @@ from enum import Enum
 from opgauge.core.errors import Unsupported, describe
 
 
-class Kind(Enum):
-    """The values are stored in tables and baselines."""
+class Word(str, Enum):  # noqa: UP042  (a worker's Python may be older than StrEnum)
+    """An enum whose values are stored, in tables and baselines."""
 
+    __str__ = str.__str__
+
+
+class Verdict(Word):
+    """From the most serious."""
+
+    ERROR = "error"
+    WRONG = "wrong"
+    LOOSE = "loose"
+    ACCURATE = "accurate"
+    UNDEFINED = "undefined"
+    UNSUPPORTED = "unsupported"
+
+    @property
+    def rank(self) -> int:
+        return VERDICTS.index(self)
+
+
+VERDICTS = tuple(Verdict)
+FAULTY = (Verdict.ERROR, Verdict.WRONG)
+SOUND = (Verdict.LOOSE, Verdict.ACCURATE)
+
+
+class Kind(Word):
+    NONE = ""
     # The call gave no result.
     RAISES = "raises"
     CRASHES = "crashes"

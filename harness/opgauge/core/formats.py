@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import ml_dtypes
@@ -49,7 +50,7 @@ class Format:
         """Hardware flushes subnormals to zero, but not those that are normal in float32."""
         return self.smallest_subnormal < FORMATS["float32"].smallest_normal
 
-    @property
+    @cached_property
     def has_infinity(self) -> bool:
         return bool(np.isinf(self.round(np.inf)))
 

@@ -146,7 +146,7 @@ class _Task:
         return subject
 
 
-def _describe(subjects: Sequence[Subject], units: None) -> list[tuple[str, Record]]:
+def _describe(subjects: Sequence[Subject], units: None) -> list[tuple[str, Any]]:
     return [(subject.name, subject.describe()) for subject in subjects]
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 
 from opgauge.cases.selection import Job
-from opgauge.engine.records import Record, record
+from opgauge.engine.records import record
+from opgauge.engine.session import Record
 from opgauge.engine.subjects import Subject
 from opgauge.judge.trial import Trial
 from opgauge.worker.call import Call, Outcome
@@ -17,7 +18,7 @@ _MOST_ELEMENTS = 1_500_000
 _Pending = tuple[Trial, list[tuple[Subject, Call, Future[Outcome]]]]
 
 
-def judged(
+def records_of(
     subjects: Sequence[Subject], jobs: Iterable[Job], seed: int, gradients: bool = True
 ) -> Iterator[Record]:
     """A record for each job, in order."""
@@ -25,7 +26,7 @@ def judged(
     pending: deque[_Pending] = deque()
 
     def must_finish_oldest() -> bool:
-        elements = sum(trial.input.size for trial, _ in pending)
+        elements = sum(trial.lead.size for trial, _ in pending)
         is_ready = all(future.done() for *_, future in pending[0][1])
         return is_ready or len(pending) >= _MOST_TRIALS or elements >= _MOST_ELEMENTS
 

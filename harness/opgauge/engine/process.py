@@ -121,7 +121,7 @@ class Worker:
             if not (call.differentiate and self.profile.differentiates):
                 return Outcome(value_failure=death.fault, device_failed=True)
             # The backward pass may be the one at fault, and must not take the value with it.
-            forward = self._execute(replace(call, differentiate=(), upstreams=()))
+            forward = self._execute(call.forward_only())
             if forward.value_failure and forward.value_failure.kind == Kind.GAVE_UP:
                 forward.value_failure = death.fault
             return replace(forward, gradient_failure=death.fault, device_failed=True)

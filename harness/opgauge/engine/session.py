@@ -21,14 +21,15 @@ from opgauge.core import VERSION
 from opgauge.core.errors import BackendError, StorageError, UsageError
 from opgauge.results import store
 from opgauge.results.gate.passing import functions_of
-from opgauge.results.journal import Journal
+from opgauge.results.journal import Entry, Journal
 from opgauge.results.results import Meta, Results
 from opgauge.results.tables import TABLES_OF, table
 
 Progress = Callable[[int, int], None]
 """Takes the units of work that are done, and their total."""
 Unit = TypeVar("Unit")
-Record = dict[str, Any]
+Record = dict[str, list[Any]]
+"""The rows that one unit of work adds, by table."""
 _RECORDS_AT_ONCE = 500
 
 
@@ -82,6 +83,7 @@ class Session:
     def _first_facts(self) -> Meta:
         return {
             "id": uuid.uuid4().hex,
+            "format": store.FORMAT,
             "opgauge": VERSION,
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "hardware": {},
@@ -110,15 +112,19 @@ class Session:
         resumed = self._resumed(meta)
         done = {record["unit"]: _packed(record) for record in resumed if record["unit"] in units}
         with ExitStack() as stack:
-            append: Callable[[Record], None] = lambda record: None  # noqa: E731
+            append: Callable[[Entry], None] = lambda entry: None  # noqa: E731
             if self.out:
                 stack.enter_context(self._dropped_if_disk_is_full())
                 journal = Journal(self.out, self.kind)
                 append = stack.enter_context(journal.appending(meta, resumed))
             try:
                 for key, record in work([item for item in units.items() if item[0] not in done]):
-                    done[key] = _packed(record)
-                    append({"unit": key, **record})
+                    entry = {
+                        "unit": key,
+                        **{k: list(map(vars, rows)) for k, rows in record.items()},
+                    }
+                    done[key] = _packed(entry)
+                    append(entry)
                     if self.progress:
                         self.progress(len(done), len(units))
             except (KeyboardInterrupt, BackendError) as cause:
@@ -155,7 +161,7 @@ class Session:
                 Journal(self.out, self.kind).remove()
             raise
 
-    def _resumed(self, meta: Meta) -> list[Record]:
+    def _resumed(self, meta: Meta) -> list[Entry]:
         if not (self.resume and self.out and Journal(self.out, self.kind).path.exists()):
             return []
         if functions_of(meta):  # nothing could prove that all it depends on is as it was
@@ -163,7 +169,7 @@ class Session:
             return []
         earlier, records = Journal(self.out, self.kind).read()
         now = json.loads(json.dumps(meta))
-        for key in ("opgauge", "settings", "backends", "fingerprint", "shard"):
+        for key in ("opgauge", "format", "settings", "backends", "fingerprint", "shard"):
             if earlier.get(key) != now.get(key):
                 what = {"fingerprint": "specs", "backends": "backends or their code"}.get(key, key)
                 raise UsageError(
@@ -173,7 +179,7 @@ class Session:
         return records
 
 
-def _packed(record: Record) -> bytes:
+def _packed(record: Entry) -> bytes:
     """Rows as Python objects take twenty times the room, which would grow with the run."""
     return zlib.compress(pickle.dumps(record), 1)
 

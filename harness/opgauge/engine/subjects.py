@@ -67,11 +67,10 @@ class Subject:
 
     def is_composed(self, call: Call) -> bool:
         """Whether the backend builds the call from primitives, for want of a native one."""
-        for step in call.steps:
-            defaults = find_op(step.op).defaults if step.op else {}
-            given = {"input", *step.keywords}
-            given |= {k for k, value in step.params if value != defaults[k] or k == "ignore_index"}
-            if given.intersection(self.worker.profile.composed.get(step.op or "", ())):
+        for step in (step for step in call.steps if step.op):
+            op = find_op(step.op)
+            given = {op.lead, *step.keywords, *op.in_play(dict(step.params))}
+            if given.intersection(self.worker.profile.composed.get(op.name, ())):
                 return True
         return False
 

@@ -4,8 +4,12 @@ import numpy as np
 import pandas as pd
 
 from opgauge.cases.case import Cases
+from opgauge.core.faults import SOUND
+from opgauge.core.formats import FORMATS
+from opgauge.core.quantities import Quantity
+from opgauge.judge.clues import Clue
 from opgauge.judge.trial import Trial
-from opgauge.judge.verdicts import FLUSHED, judge
+from opgauge.judge.verdicts import judge
 from opgauge.ops.registry import find_op
 from opgauge.worker.call import Outcome
 
@@ -13,10 +17,10 @@ ANY = "*"
 """In `fits`: the row shows a fault of its own, such as a NaN, and rules nothing out."""
 
 
-def explains(convention: str | None, trial: Trial, outcome: Outcome, quantity: str) -> bool:
+def explains(convention: str | None, trial: Trial, outcome: Outcome, quantity: Quantity) -> bool:
     if trial.case.spec.via or not trial.truths(convention):
         return False
-    return judge(trial, outcome, quantity, [convention]).verdict in ("accurate", "loose")
+    return judge(trial, outcome, quantity, [convention]).verdict in SOUND
 
 
 def diagnose(frame: pd.DataFrame, cases: Cases, seed: int) -> None:
@@ -28,12 +32,12 @@ def diagnose(frame: pd.DataFrame, cases: Cases, seed: int) -> None:
             for dtype, group in rows.groupby("dtype")
         }
         own = frame[(frame["op"] == op) & (frame["backend"] == backend)]
-        passing = own[own["verdict"].isin(["accurate", "loose"]) & (own["symptom"] != FLUSHED)]
+        passing = own[own["verdict"].isin(SOUND) & (own["clue"] != Clue.FLUSHED_INPUT)]
         conventions = find_op(op).conventions
         for dtype, names in fitting.items():
             chosen = rows.index[rows["dtype"] == dtype]
             frame.loc[chosen, "fits"] = " ".join(name for name in conventions if name in names)
-            if "16" in dtype:  # 16 bits are too few to tell 0.2 from 0.205
+            if FORMATS[dtype].bits <= 16:  # 16 bits are too few to tell 0.2 from 0.205
                 names = names & fitting.get("float32", names)
             others = passing[passing["dtype"] == dtype]
             for name in (name for name in conventions if name in names):
@@ -56,12 +60,12 @@ def _agrees_with_right_rows(convention: str, rows: pd.DataFrame, cases: Cases, s
         exact, other = trial.truths(), trial.truths(convention)
         if not (exact and other):
             continue
-        for quantity in group["quantity"][group["convention"] == ""]:
+        for quantity in map(Quantity.parse, group["quantity"][group["convention"] == ""]):
             for ours, theirs in zip(exact[quantity], other[quantity], strict=True):
                 if ours.shape != theirs.shape:
                     return False
                 with np.errstate(all="ignore"):
-                    rounded = trial.format.round(theirs.value).astype(np.float64)
+                    rounded = ours.format.round(theirs.value).astype(np.float64)
                     if np.any(ours.errors(rounded) > 2 * (ours.budget + theirs.budget)):
                         return False
     return True

@@ -6,7 +6,8 @@ from collections.abc import Callable
 import pandas as pd
 
 from opgauge.core.arrays import parse_shape
-from opgauge.judge.symptoms import UNEXPLAINED
+from opgauge.core.faults import DEATHS, FAULTY, SOUND, Kind
+from opgauge.judge.clues import Clue
 
 _TWIN = ["dtype", "quantity", "family"]
 # From the widest claim to the narrowest, as one function may have several faults.
@@ -14,6 +15,7 @@ _GROUPINGS = (["op"], ["dtype"], ["cause"], ["dtype", "cause"])
 _ONE_ADDEND = ("tail", "last-rows")
 _LIKE_ADDENDS = ("constant", "flat", "near-flat", "negative")
 _LONG = 4096
+_HARD_KINDS = (Kind.RAISES, Kind.WRONG_SHAPE, *DEATHS)
 
 Pattern = Callable[[pd.DataFrame, pd.DataFrame], str | None]
 """Takes the failing rows and the passing ones."""
@@ -22,40 +24,42 @@ Pattern = Callable[[pd.DataFrame, pd.DataFrame], str | None]
 def explained(frame: pd.DataFrame) -> pd.Series:
     """The `cause` column, with each pattern put before the row's own symptom."""
     causes = frame["cause"].copy()
-    judged = frame[frame["verdict"].isin(["accurate", "loose", "wrong", "error"])]
-    for _, rows in judged.groupby(["op", "backend"]):
-        fails = rows["verdict"].isin(["wrong", "error"])
+    for _, rows in frame[frame["verdict"].isin([*SOUND, *FAULTY])].groupby(["op", "backend"]):
+        fails = rows["verdict"].isin(FAULTY)
         if not (fails & ~rows["known"]).any():
             continue
         rows = _with_sizes(rows)
-        failing, passing = _with_shared_symptoms(rows[fails & ~rows["known"]]), rows[~fails]
+        failing, passing = _with_shared_clues(rows[fails & ~rows["known"]]), rows[~fails]
         causes[failing.index] = failing["cause"]
         for grouping in _GROUPINGS:
             for _, group in failing.groupby(grouping):
-                if pattern := next(filter(None, (p(group, passing) for p in _PATTERNS)), None):
-                    causes[group.index] = [_joined(pattern, cause) for cause in group["cause"]]
-                    failing = failing.drop(group.index)
+                for pattern in _PATTERNS:
+                    if sentence := pattern(group, passing):
+                        causes[group.index] = _joined(pattern, sentence, group)
+                        failing = failing.drop(group.index)
+                        break
     return causes
 
 
-def _with_shared_symptoms(failing: pd.DataFrame) -> pd.DataFrame:
+def _with_shared_clues(failing: pd.DataFrame) -> pd.DataFrame:
     """A loss of digits that most rows show plainly also accounts for their unexplained siblings."""
-    causes = failing["cause"].copy()
-    for _, siblings in failing.groupby(["dtype", "quantity"])["cause"]:
-        plain = siblings[siblings.str.startswith(("cancellation", "float32 precision"))]
-        unexplained = siblings.index[siblings == UNEXPLAINED]
+    failing = failing.copy()
+    for _, siblings in failing.groupby(["dtype", "quantity"])["clue"]:
+        plain = siblings[siblings.isin([Clue.CANCELLATION, Clue.FLOAT32_PRECISION])]
+        unexplained = siblings.index[siblings == Clue.UNEXPLAINED]
         if plain.nunique() == 1 and len(plain) >= len(unexplained):
-            causes[unexplained] = plain.iloc[0]
-    return failing.assign(cause=causes)
+            clue = Clue(plain.iloc[0])
+            failing.loc[unexplained, ["clue", "cause"]] = clue.value, clue.sentence
+    return failing
 
 
-def _joined(pattern: str, symptom: str) -> str:
-    # Memory read in the wrong order, or a sum that stalls, mimics symptoms at random.
-    mimics = pattern.startswith(("only when strided", "16-bit accumulation"))
-    is_hard = symptom.startswith(("raises", "crashes", "hangs", "wrong shape", "overflow"))
-    return (
-        pattern if symptom == UNEXPLAINED or (mimics and not is_hard) else f"{pattern}: {symptom}"
-    )
+def _joined(pattern: Pattern, sentence: str, rows: pd.DataFrame) -> pd.Series:
+    """The pattern's sentence, and then each row's own where that adds something."""
+    adds = rows["clue"] != Clue.UNEXPLAINED
+    # Memory read in the wrong order, or a sum that stalls, mimics the softer clues at random.
+    if pattern in (_strided, _accumulation):
+        adds = rows["kind"].isin(_HARD_KINDS) | (rows["clue"] == Clue.OVERFLOW)
+    return (f"{sentence}: " + rows["cause"]).where(adds, sentence)
 
 
 def _with_sizes(rows: pd.DataFrame) -> pd.DataFrame:

@@ -6,37 +6,28 @@ import numpy as np
 
 from opgauge.core.arrays import Array
 from opgauge.core.faults import Fault, Kind
-from opgauge.judge.truth import Truth
+from opgauge.judge.measurement import Measurement
 
 NEAR_THE_EDGE = 0.5
 """Of the budget. Past this, rounding on another CPU may carry an error over it."""
 _MOST_STRETCHES = 256
 
 
-def kind_masks(truth: Truth, got: Array) -> dict[Kind, Array]:
-    """For each kind of fault, the elements that would have it if they were wrong."""
-    is_number, is_due = np.isfinite(got), np.isfinite(truth.value)
-    return {
-        Kind.NAN: np.isnan(got),
-        Kind.INFINITE: np.isinf(got),
-        Kind.HIDDEN: is_number & ~is_due,
-        Kind.ZERO: is_due & (got == 0),
-        Kind.INEXACT: is_due & is_number & (got != 0),
-    }
-
-
-def stretches(measured: Sequence[tuple[Truth, Array, Array]], order: Array | None) -> list[Fault]:
-    """Of several results, each given with its truth and the share of the budget that it uses.
+def stretches(measurements: Sequence[Measurement]) -> list[Fault]:
+    """Of all the results for one quantity.
 
     Elements near the edge of the budget have stretches too, whose `worst` is at most 1.
     """
     worst: dict[Kind, Array] = {}
-    for truth, got, used in measured:
-        used = np.where(np.isnan(used), np.inf, used)
+    for measurement in measurements:
+        used = np.where(np.isnan(measurement.used), np.inf, measurement.used)
         is_notable = used > NEAR_THE_EDGE
-        for kind, mask in kind_masks(truth, got).items():
+        for kind, mask in measurement.kinds().items():
             if (mask & is_notable).any():
                 worst[kind] = np.maximum(worst.get(kind, 0), np.where(mask, used, 0))
+    trial, order = measurements[0].trial, None
+    if worst and trial.op.elementwise and trial.follows_lead(measurements[0].quantity):
+        order = np.argsort(trial.lead.astype(np.float64), axis=None, kind="stable")
     found: list[Fault] = []
     for kind, used in worst.items():
         used = used if order is None else used[order]

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from opgauge.cases.case import Case
-from opgauge.core.arrays import Array, is_discrete
+from opgauge.core.arrays import Array, Shape, is_discrete
 from opgauge.core.errors import UsageError
-from opgauge.core.formats import FORMATS, Format
+from opgauge.core.formats import FORMATS
+from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.judge.truth import Truth, budgeted
-from opgauge.ops.answer import Undefined
+from opgauge.ops.answer import Exact, Undefined
 from opgauge.ops.op import Op
 from opgauge.ops.registry import find_op
-from opgauge.ops.wide import like, wide_type
-from opgauge.worker.call import Call, Step
+from opgauge.ops.wide import as_float64, wide_type
+from opgauge.worker.call import Call, Step, Upstream
 
-Truths = dict[str, list[Truth]]
-"""By quantity: the value's truth, or a gradient's for each upstream."""
+Truths = dict[Quantity, list[Truth]]
+"""An output has one truth, and a gradient one for each backward pass."""
 
 
 class Trial:
@@ -30,45 +31,55 @@ class Trial:
         *,
         gradients: bool = True,
         tensors: dict[str, Array] | None = None,
-        upstreams: tuple[Array, ...] | None = None,
+        upstreams: tuple[Upstream, ...] = (),
     ) -> None:
         """`tensors` and `upstreams` replace those that the case would draw.
 
         Without `gradients`, none is computed or asked for, and their rows are `unsupported`.
         """
-        self.case, self.seed = case, seed
-        self.op: Op = case.op
-        self.format: Format = FORMATS[dtype]
+        self.case, self.op, self.seed, self.format = case, case.op, seed, FORMATS[dtype]
+        self.precision = case.precision(self.format)
         self.tensors = case.tensors(seed, self.format) if tensors is None else tensors
-        wanted = case.spec.quantities
-        self._gradients = gradients and wanted != ["value"]
-        self.upstreams = upstreams or ()
+        self.upstreams = upstreams
+        self.outputs = list(map(Quantity, self.op.outputs))
+        wanted = [*self.outputs, *map(gradient_of, self.tensors)]
+        wanted = [q for q in wanted if not case.spec.quantities or str(q) in case.spec.quantities]
+        self._gradients = gradients and any(quantity.is_gradient for quantity in wanted)
         self.undefined = ""
         """Why there is no answer, if there is none."""
-        self._truths: dict[tuple[str | None, bool], Truths | None] = {}
+        self._truths: dict[tuple[str | None, bool], Truths] = {}
         try:
             self._truths[None, False] = truths = self._compute(self.tensors, None)
         except Undefined as reason:
-            self.undefined, self.quantities = str(reason), ["value"]
+            self.undefined, self.quantities = str(reason), self.outputs[:1]
             return
         # Every gradient that the definition gives is judged, whether or not the op declares it.
         offered = truths if self._gradients else self.op.quantities
-        known = ["value", *(f"grad:{name}" for name in self.tensors)]
-        self.quantities = [q for q in known if q in offered and q in (wanted or known)]
+        self.quantities = [quantity for quantity in wanted if quantity in offered]
 
     @property
-    def input(self) -> Array:
-        return self.tensors["input"]
+    def lead(self) -> Array:
+        """The op's first tensor."""
+        return self.tensors[self.op.lead]
 
-    def truths(self, convention: str | None = None, *, flushed: bool = False) -> Truths | None:
-        """`flushed` asks for the answer to inputs whose subnormals became zero, if any did."""
+    def follows_lead(self, quantity: Quantity) -> bool:
+        """Whether the quantity has one element for each of the first tensor's."""
+        is_own = not quantity.is_gradient or quantity.name == self.op.lead
+        truths = self.truths().get(quantity)
+        return bool(is_own and truths and truths[0].shape == self.lead.shape)
+
+    def truths(self, convention: str | None = None, *, flushed: bool = False) -> Truths:
+        """Empty if there is no answer.
+
+        `flushed` asks for the answer to inputs whose subnormals became zero, if any did.
+        """
         key = (convention, flushed)
         if key not in self._truths:
             tensors = self._flushed if flushed else self.tensors
             try:
-                self._truths[key] = self._compute(tensors, convention) if tensors else None
+                self._truths[key] = self._compute(tensors, convention) if tensors else {}
             except Undefined:
-                self._truths[key] = None
+                self._truths[key] = {}
         return self._truths[key]
 
     def forget_truths(self) -> None:
@@ -76,71 +87,87 @@ class Trial:
 
     def call(self, named: Collection[str] | None = None) -> Call:
         """The call for a backend's op, or for a user's function that has the `named` parameters."""
-        links = self.case.spec.via
         steps = [
             self._step(find_op(link.op), link.params, None)
             if link.op
             else Step(scale=link.scale, shift=link.shift)
-            for link in links
+            for link in self.case.spec.via
         ] or [self._step(self.op, {}, named)]
-        differentiate = tuple(q.removeprefix("grad:") for q in self.quantities if q != "value")
-        differentiate = differentiate if self._gradients else ()
+        differentiate = tuple(q.name for q in self.quantities if q.is_gradient and self._gradients)
+        # Some tensors stay contiguous, so that a kernel cannot use one's strides for another.
+        layout = self.case.layout
         return Call(
             tuple(steps),
             self.format.name,
             self.tensors,
-            self.case.layout,
+            tuple(self.op.outputs),
             differentiate,
             self.upstreams if differentiate else (),
+            layouts=dict.fromkeys(self.tensors if layout == "sliced" else [self.op.lead], layout),
+            upstream_layout=layout if layout in ("sliced", "transposed") else "contiguous",
         )
 
     def _step(self, op: Op, own: Mapping[str, Any], named: Collection[str] | None) -> Step:
-        shared = {name: value for name, value in self.case.params.items() if name in op.defaults}
-        params = {**op.defaults, **shared, **own}
-        keywords = [name for name in op.tensors[len(op.required) :] if name in self.tensors]
+        stated = {k: v for k, v in self.case.params.items() if k in op.defaults} | dict(own)
+        params = {**op.defaults, **stated}
+        keywords = [name for name in op.optional if name in self.tensors]
         if named is not None:
             params = {name: value for name, value in params.items() if name in named}
             keywords = [name for name in keywords if name in named]
-        elif op.labels in self.tensors and "ignore_index" not in shared | dict(own):
-            # Most frameworks have no such parameter, and their plain call is the one on trial.
-            labels = self.tensors[op.labels]
-            if not (is_discrete(labels) and np.any(labels == params.get("ignore_index"))):
-                params.pop("ignore_index", None)
+        else:
+            for name in op.opt_in.keys() - stated.keys():
+                indices = self.tensors[op.opt_in[name]]
+                if not (is_discrete(indices) and np.any(indices == params[name])):
+                    del params[name]
         return Step(op.name, op.required[1:], tuple(keywords), tuple(params.items()))
 
     def _compute(self, tensors: dict[str, Array], convention: str | None) -> Truths:
+        precision, truths = self.precision, Truths()
+        wide = wide_type(self.format, *precision.pinned.values())
+
+        def add(quantity: Quantity, exact: Exact) -> None:
+            formats = precision.storage(quantity.name), precision.computation
+            truth = budgeted(exact, *formats, is_gradient=quantity.is_gradient)
+            truths.setdefault(quantity, []).append(truth)
+
         with np.errstate(all="ignore"):
-            answer = self.op.evaluate(tensors, self.case.params, wide_type(self.format), convention)
-            value = answer.value.value
-            truths = {"value": [budgeted(answer.value, self.format)]}
-            if self._gradients:
-                self.upstreams = self.upstreams or self._draw_upstreams(np.shape(value))
-                for upstream in self.upstreams:
-                    for name, gradient in answer.pullback(like(value, upstream)).items():
-                        truth = budgeted(gradient, self.format, gradient=True)
-                        truths.setdefault(f"grad:{name}", []).append(truth)
-                for name in self.op.differentiable:
-                    if name in tensors and f"grad:{name}" not in truths:
+            answer = self.op.evaluate(tensors, self.case.params, wide, convention)
+            for quantity, exact in zip(self.outputs, answer.outputs, strict=True):
+                add(quantity, exact)
+            outputs = [name for name, output in self.op.outputs.items() if output.gradient]
+            shapes = {name: truths[Quantity(name)][0].shape for name in outputs}
+            if self._gradients and not self.upstreams:
+                self.upstreams = self._draw_upstreams(shapes)
+            for upstream in self.upstreams if self._gradients else ():
+                given = (upstream[n] if n in upstream else np.zeros(shapes[n]) for n in outputs)
+                gradients = answer.pullback(*(as_float64(array).astype(wide) for array in given))
+                for name, exact in gradients.items():
+                    add(gradient_of(name), exact)
+                for name in tensors.keys() - gradients.keys():
+                    if self.op.tensors[name].gradient:
                         raise UsageError(f"the pullback of {self.op.name} lacks {name!r}")
         return truths
 
-    def _draw_upstreams(self, shape: tuple[int, ...]) -> tuple[Array, ...]:
-        rng = self.case.rng(self.seed, "upstream")
-        if not shape:  # above 1, so that a long mean's float16 gradients do not all underflow
-            return (self.format.round(rng.uniform(1.25, 2.5)),)
-        # A constant upstream makes softmax's gradient zero; one of mean zero hides a dropped sum.
-        signed = np.clip(rng.normal(size=shape), -3, 3)
-        return self.format.round(signed), self.format.round(1 + np.abs(signed))
+    def _draw_upstreams(self, shapes: Mapping[str, Shape]) -> tuple[Upstream, ...]:
+        rng, signed, positive = self.case.rng(self.seed, "upstream"), {}, {}
+        for name, shape in shapes.items():
+            rounded = self.precision.storage(name).round
+            if shape:
+                # A constant makes softmax's gradient zero; a mean of zero hides a dropped sum.
+                normal = np.clip(rng.normal(size=shape), -3, 3)
+                signed[name], positive[name] = rounded(normal), rounded(1 + np.abs(normal))
+            else:  # above 1, so that a long mean's float16 gradients do not all underflow
+                signed[name] = positive[name] = rounded(rng.uniform(1.25, 2.5))
+        return (signed, positive) if any(shapes.values()) else (signed,)[: len(shapes)]
 
     @cached_property
     def _flushed(self) -> dict[str, Array] | None:
-        if not self.format.may_flush:
-            return None
-        flushed, changed = dict(self.tensors), False
+        flushed = {}
         for name, array in self.tensors.items():
-            if not is_discrete(array):
+            format = self.precision.storage(name)
+            if format.may_flush and not is_discrete(array):
                 values = array.astype(np.float64)
-                subnormal = (values != 0) & (np.abs(values) < self.format.smallest_normal)
-                flushed[name] = self.format.round(np.where(subnormal, 0, values))
-                changed |= bool(subnormal.any())
-        return flushed if changed else None
+                subnormal = (values != 0) & (np.abs(values) < format.smallest_normal)
+                if subnormal.any():
+                    flushed[name] = format.round(np.where(subnormal, 0, values))
+        return self.tensors | flushed if flushed else None

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from opgauge.core.arrays import Array, Shape
-from opgauge.core.formats import Format
+from opgauge.core.arrays import Array, Shape, is_discrete
+from opgauge.core.formats import FORMATS, Format
 from opgauge.ops.answer import Exact, Kink
-from opgauge.ops.wide import QUAD, rough
+from opgauge.ops.wide import QUAD, as_float64
 
 _LARGEST = np.finfo(np.float64).max
 _MOST_CONDITIONING = 1 / 256
@@ -20,6 +20,8 @@ class Truth:
     """Every array is flat."""
 
     format: Format
+    """That the result is stored in. An index or a boolean is measured in float64."""
+    is_discrete: bool
     shape: Shape
     value: Array
     remainder: Array | None
@@ -47,8 +49,10 @@ class Truth:
             ends = self.kink.low * self.kink.unit, self.kink.high * self.kink.unit
             outside = np.abs(got - np.clip(got, np.minimum(*ends), np.maximum(*ends)))
             errors = np.where(self.kink.where, outside, errors)
-        # Infinity stands for every number too large for the dtype.
+        # Infinity stands for every number that is too large. Without it, NaN or a clip does.
         overflowed = np.isinf(got) & (np.sign(got) == np.sign(self.value))
+        if not self.format.has_infinity:
+            overflowed = np.isnan(got) | (got == np.copysign(self.format.max, self.value))
         shortfall = np.maximum(self.format.max - np.abs(self.value), 0)
         errors = np.where(overflowed & (shortfall <= self.budget), shortfall, errors)
         errors[np.isnan(errors)] = np.inf
@@ -56,7 +60,7 @@ class Truth:
         return errors if self.judged is None else np.where(self.judged, errors, 0)
 
 
-def budgeted(exact: Exact, format: Format, *, gradient: bool = False) -> Truth:
+def budgeted(exact: Exact, storage: Format, computation: Format, *, is_gradient: bool) -> Truth:
     """Applies the verdict model; docs/verdicts.md derives it."""
     shape = exact.value.shape
 
@@ -64,42 +68,48 @@ def budgeted(exact: Exact, format: Format, *, gradient: bool = False) -> Truth:
         array = np.asarray(field)
         return (array if array.shape == shape else np.broadcast_to(array, shape)).ravel()
 
-    value = flat(rough(exact.value))
+    if discrete := is_discrete(exact.value):
+        storage = computation = FORMATS["float64"]
+    value = flat(as_float64(exact.value))
     finite = np.isfinite(value)
     remainder = None
     if exact.value.dtype == QUAD:
-        remainder = np.where(finite, rough(flat(exact.value) - value), 0)
+        remainder = np.where(finite, as_float64(flat(exact.value) - value), 0)
 
-    roundings, accurate_roundings = (4, 1) if format.is_half else (16, 4)
+    roundings, accurate_roundings = (4, 1) if computation.is_half else (16, 4)
     scale = np.minimum(exact.scale, _LARGEST)
     conditioning = np.fmin(
-        roundings * format.accumulator.eps * exact.cond, scale * _MOST_CONDITIONING
+        roundings * computation.accumulator.eps * exact.cond, scale * _MOST_CONDITIONING
     )
-    budget = roundings * format.eps * scale + conditioning + exact.drift
+    budget = roundings * computation.eps * scale + conditioning + exact.drift
     if exact.ceiling is not None:
         budget = np.minimum(budget, exact.ceiling)
-    lost = format.smallest_normal if format.may_flush else 2 * format.smallest_subnormal
-    underflow = lost * np.minimum(exact.gain, _LARGEST)
+    underflow = _lost_in_underflow(computation) * np.minimum(exact.gain, _LARGEST)
     budget = flat(budget + underflow)
     terms = np.abs(value) if exact.terms is None else np.minimum(flat(exact.terms), _LARGEST)
-    accurate = np.maximum(accurate_roundings * format.eps * terms, format.smallest_subnormal)
+    accurate_share = accurate_roundings * computation.eps
+    accurate = np.maximum(accurate_share * terms, computation.smallest_subnormal)
+    if not storage.holds(computation):  # the result is rounded once more, to be stored
+        last_rounding = storage.ulp(value) / 2 + storage.smallest_normal * storage.may_flush
+        budget, accurate = budget + last_rounding, accurate + last_rounding
 
     kink = exact.kink
     if kink and np.any(kink.where):
         kink = Kink(*map(flat, (kink.where, kink.low, kink.high, kink.unit)))
-        accurate = np.where(kink.where, accurate_roundings * format.eps * flat(scale), accurate)
+        accurate = np.where(kink.where, accurate_share * flat(scale), accurate)
     else:
         kink = None
     judged = None if exact.judged is None or np.all(exact.judged) else flat(exact.judged)
     if not finite.all():  # nothing but the same infinity is near an infinity
-        budget = np.where(finite, budget, format.smallest_normal)
-        accurate = np.where(finite, accurate, format.smallest_normal)
-        if gradient:
+        budget = np.where(finite, budget, storage.smallest_normal)
+        accurate = np.where(finite, accurate, storage.smallest_normal)
+        if is_gradient:
             judged = ~np.isnan(value) & (True if judged is None else judged)
     if judged is not None:  # its scales may be NaN, which would fail any comparison
         budget, accurate = (np.where(judged, bound, 1.0) for bound in (budget, accurate))
     return Truth(
-        format,
+        storage,
+        discrete,
         shape,
         value,
         remainder,
@@ -108,5 +118,9 @@ def budgeted(exact: Exact, format: Format, *, gradient: bool = False) -> Truth:
         hardware=flat(exact.drift + underflow),
         kink=kink,
         judged=judged,
-        is_plain=not kink and judged is None and np.abs(value).max(initial=0) <= format.max,
+        is_plain=not kink and judged is None and np.abs(value).max(initial=0) <= storage.max,
     )
+
+
+def _lost_in_underflow(format: Format) -> float:
+    return format.smallest_normal if format.may_flush else 2 * format.smallest_subnormal

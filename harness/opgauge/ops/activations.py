@@ -8,16 +8,19 @@ from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Exact, Kink
 from opgauge.ops.conventions import holding
 from opgauge.ops.families.scalars import ACTIVATION_FAMILIES, PRELU_FAMILIES, PRELU_WEIGHTS
-from opgauge.ops.op import Convention, Definition, op, require_shape
-from opgauge.ops.wide import drift, like, product, rough, size, total
+from opgauge.ops.op import Convention, Definition, op
+from opgauge.ops.probes import slopes_probe
+from opgauge.ops.tensors import PER_CHANNEL, Tensor
+from opgauge.ops.validation import require_shape
+from opgauge.ops.wide import as_float64, drift, like, magnitude, product, total
 
 
 def activation(
-    input: Array, value: Exact, slope: Exact, lever: Array | float | None = None
+    input: Array, value: Exact, slope: Exact, factor_gain: Array | float | None = None
 ) -> Answer:
     """An activation from its value and derivative. No gradient is owed at ±inf or NaN."""
-    judged = replace(slope, judged=np.isfinite(input))
-    return Answer(value, lambda upstream: {"input": judged.times(upstream, lever)})
+    slope = replace(slope, judged=np.isfinite(input))
+    return Answer(value, lambda upstream: {"input": slope.times(upstream, factor_gain)})
 
 
 def logistic(x: Array) -> tuple[Array, Array]:
@@ -33,37 +36,42 @@ def soft_ramp(x: Array) -> Array:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
-@op("1 / (1 + exp(-x))", ACTIVATION_FAMILIES, elementwise=True)
+@op(families=ACTIVATION_FAMILIES, elementwise=True)
 def sigmoid(input: Array) -> Answer:
+    """1 / (1 + exp(-x))"""
     y, complement = logistic(input)
     slope = y * complement
-    cond = product(size(slope), size(input))
+    cond = product(magnitude(slope), magnitude(input))
     # The usual gradient, y - y², keeps the left tail and loses the right one.
     return activation(
-        input, Exact(y, size(y), cond=cond), Exact(slope, size(y) * (1 + size(y)), cond=cond)
+        input,
+        Exact(y, magnitude(y), cond=cond),
+        Exact(slope, magnitude(y) * (1 + magnitude(y)), cond=cond),
     )
 
 
-@op("(exp(2x) - 1) / (exp(2x) + 1)", ACTIVATION_FAMILIES, elementwise=True)
+@op(families=ACTIVATION_FAMILIES, elementwise=True)
 def tanh(input: Array) -> Answer:
+    """(exp(2x) - 1) / (exp(2x) + 1)"""
     y = np.tanh(input)
     up, down = logistic(2 * input)
-    return activation(input, Exact(y, size(y)), Exact(4 * up * down, 1.0))
+    return activation(input, Exact(y, magnitude(y)), Exact(4 * up * down, 1.0))
 
 
 def _two_slopes(input: Array, negative_slope: Array) -> Answer:
     slopes = np.where(input > 0, 1, negative_slope)
     y = np.where(np.isnan(input), input, product(slopes, input))
-    left, at_kink = rough(negative_slope), input == 0
+    left, at_kink = as_float64(negative_slope), input == 0
     kink = Kink(at_kink, np.minimum(left, 1), np.maximum(left, 1))
-    slope_scale = np.where(at_kink, np.maximum(np.abs(left), 1), size(slopes))
+    slope_scale = np.where(at_kink, np.maximum(np.abs(left), 1), magnitude(slopes))
     return activation(
-        input, Exact(y, size(y), gain=1 + np.abs(left)), Exact(slopes, slope_scale, kink=kink)
+        input, Exact(y, magnitude(y), gain=1 + np.abs(left)), Exact(slopes, slope_scale, kink=kink)
     )
 
 
-@op("max(x, 0)", ACTIVATION_FAMILIES, elementwise=True)
+@op(families=ACTIVATION_FAMILIES, elementwise=True)
 def relu(input: Array) -> Answer:
+    """max(x, 0)"""
     return _two_slopes(input, like(input, 0))
 
 
@@ -81,12 +89,12 @@ _OTHER_SLOPES = {
 
 
 @op(
-    "x if x > 0, else negative_slope·x",
-    ACTIVATION_FAMILIES,
+    families=ACTIVATION_FAMILIES,
     elementwise=True,
     conventions=_OTHER_SLOPES,
 )
 def leaky_relu(input: Array, negative_slope: float = 0.01) -> Answer:
+    """x if x > 0, else negative_slope·x"""
     return _leaky(input, like(input, negative_slope))
 
 
@@ -100,15 +108,17 @@ def _channels_last(plain: Definition, input: Array, weight: Array) -> Answer:
 
 
 @op(
-    "x if x > 0, else weight[c]·x, with channels c on axis 1",
-    PRELU_FAMILIES,
+    families=PRELU_FAMILIES,
     companions={"weight": PRELU_WEIGHTS},
     validate=_one_or_per_channel,
-    differentiable=("input", "weight"),
+    tensors={"input": PER_CHANNEL, "weight": Tensor("c", gradient=True)},
+    outputs={"value": PER_CHANNEL},
+    probe=slopes_probe,
     ranks=(2, 3, 4),
     conventions={"channels-last": Convention("channel axis is last", _channels_last)},
 )
 def prelu(input: Array, weight: Array) -> Answer:
+    """x if x > 0, else weight[c]·x, with channels c on axis 1"""
     return _learned_slopes(input, weight, axis=1)
 
 
@@ -123,13 +133,13 @@ def _learned_slopes(input: Array, weight: Array, axis: int) -> Answer:
 
     def pullback(upstream: Array) -> dict[str, Exact]:
         addends = by_weight(np.where(input < 0, input * upstream, 0))
-        terms = size(addends).sum(1).reshape(weight.shape)
+        terms = magnitude(addends).sum(1).reshape(weight.shape)
         gradient = Exact(
             total(addends, 1).reshape(weight.shape),
             terms,
             terms=terms,
             drift=(drift(addends, 1) * terms.reshape(-1, 1)).reshape(weight.shape),
-            gain=1 + by_weight(1 + size(upstream)).sum(1).reshape(weight.shape),
+            gain=1 + by_weight(1 + magnitude(upstream)).sum(1).reshape(weight.shape),
             judged=np.asarray(by_weight(np.isfinite(input)).all(1)).reshape(weight.shape),
         )
         return {**answer.pullback(upstream), "weight": gradient}

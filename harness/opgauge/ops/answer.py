@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from opgauge.core.arrays import Array
-from opgauge.ops.wide import drift, like, product, rough, size, total
+from opgauge.ops.wide import as_float64, drift, like, magnitude, product, total
 
 Reduction = Literal["none", "mean", "sum"]
 
@@ -47,48 +47,54 @@ class Exact:
     judged: Array | None = None
     """False where any result passes."""
 
-    def times(self, factor: Array, lever: Array | float | None = None) -> "Exact":
-        """Multiplies by a weight or an upstream. `lever` magnifies the factor's own underflow."""
-        signed = rough(factor)
-        by = np.abs(signed)
+    def times(self, factor: Array, factor_gain: Array | float | None = None) -> "Exact":
+        """Multiplies by a weight or an upstream.
+
+        If the factor underflows, `factor_gain` multiplies what is lost; by default the scale.
+        """
+        signed = as_float64(factor)
+        stretch = np.abs(signed)
+        gain_before = self.gain * stretch
+        gain_of_factor = self.scale if factor_gain is None else factor_gain
         return replace(
             self,
             value=product(factor, self.value),
-            scale=product(by, np.asarray(self.scale)),
-            terms=None if self.terms is None else product(by, self.terms),
-            cond=self.cond * by,
-            drift=self.drift * by,
-            gain=1 + self.gain * by + (self.scale if lever is None else lever),
+            scale=product(stretch, np.asarray(self.scale)),
+            terms=None if self.terms is None else product(stretch, self.terms),
+            cond=self.cond * stretch,
+            drift=self.drift * stretch,
+            gain=1 + gain_before + gain_of_factor,  # the 1 is for the product's own underflow
             kink=self.kink and replace(self.kink, unit=self.kink.unit * signed),
         )
 
     def summed(self, divisor: Array) -> "Exact":
         """The sum of all elements over `divisor`."""
-        by = size(divisor)
+        size = magnitude(divisor)
 
         def share(field: Any) -> Array:
-            return np.asarray(np.broadcast_to(field / by, self.value.shape).sum())
+            return np.asarray(np.broadcast_to(field / size, self.value.shape).sum())
 
         scale = share(self.scale)
         return Exact(
             np.asarray(total(self.value) / divisor),
             scale,
-            terms=share(size(self.value) if self.terms is None else self.terms),
+            terms=share(magnitude(self.value) if self.terms is None else self.terms),
             cond=share(self.cond),
             drift=share(self.drift) + drift(self.value) * scale,
             gain=1 + share(self.gain),
         )
 
 
-Pullback = Callable[[Array], dict[str, Exact]]
-
-
 @dataclass(frozen=True)
 class Answer:
-    """An op's value, and its vector-Jacobian product for each differentiable input."""
+    value: Any
+    """The output's `Exact`, or a tuple with one for each output."""
+    pullback: Callable[..., dict[str, Exact]]
+    """From an upstream for each output that has a gradient, to the gradient of each tensor."""
 
-    value: Exact
-    pullback: Pullback
+    @property
+    def outputs(self) -> tuple[Exact, ...]:
+        return self.value if isinstance(self.value, tuple) else (self.value,)
 
 
 def reduced(
@@ -114,7 +120,7 @@ def reduced(
     def with_divisor_drift(exact: Exact) -> Exact:
         if not divisor_drift:
             return exact
-        sizes = size(exact.value) if exact.terms is None else exact.terms
+        sizes = magnitude(exact.value) if exact.terms is None else exact.terms
         return replace(exact, drift=exact.drift + divisor_drift * sizes)
 
     def pullback(upstream: Array) -> dict[str, Exact]:
@@ -130,16 +136,18 @@ def elementwise_loss(
     weight: Array | None = None,
     *,
     weighted_mean: bool = False,
-    lever: Array | None = None,
+    factor_gain: Array | None = None,
 ) -> Answer:
     """Weights and reduces a loss that is given, with its derivative, for each element."""
     if weight is None:
-        return reduced(losses, lambda upstream: slopes.times(upstream, lever), reduction)
+        return reduced(losses, lambda upstream: slopes.times(upstream, factor_gain), reduction)
     weights = np.broadcast_to(weight, losses.value.shape)
-    weighted_lever = (slopes.scale if lever is None else lever) * (1 + size(weight))
+    weighted_factor_gain = (slopes.scale if factor_gain is None else factor_gain) * (
+        1 + magnitude(weight)
+    )
     return reduced(
         losses.times(weight),
-        lambda upstream: slopes.times(upstream * weight, weighted_lever),
+        lambda upstream: slopes.times(upstream * weight, weighted_factor_gain),
         reduction,
         weights if weighted_mean else None,
     )

@@ -16,8 +16,10 @@ from opgauge.ops.families.binary import (
     POSITIVE_WEIGHTS,
     PROBABILITY_FAMILIES,
 )
-from opgauge.ops.op import Convention, Definition, op, require_broadcast, require_shape
-from opgauge.ops.wide import QUAD, like, product, rough, size
+from opgauge.ops.op import Convention, Definition, op
+from opgauge.ops.probes import binary_logit_probe, probability_probe
+from opgauge.ops.validation import require_broadcast, require_shape
+from opgauge.ops.wide import QUAD, as_float64, like, magnitude, product
 
 
 def _weights_broadcast(
@@ -36,17 +38,19 @@ def _require_probabilities(name: str, values: Array) -> None:
 def _log_loss(p: Array, t: Array, log_floor: float) -> tuple[Exact, Exact]:
     _require_probabilities("a probability", p)
     _require_probabilities("a target", t)
-    log_p, log_q = _logs(p, log_floor)
-    loss = -product(t, log_p) - product(1 - t, log_q)
-    pull, push = product(t, 1 / p), product(1 - t, 1 / (1 - p))
-    terms = size(pull + push)
+    log_p, log_not_p = _logs(p, log_floor)
+    loss = -product(t, log_p) - product(1 - t, log_not_p)
+    slope_if_one, slope_if_zero = -product(t, 1 / p), product(1 - t, 1 / (1 - p))
+    terms = magnitude(slope_if_zero - slope_if_one)
     # A certain, right prediction sits on the edge of the domain, where 0 is a subgradient too.
-    edge = Kink((p == t) & ((p == 0) | (p == 1)), -rough(t), 1 - rough(t))
-    return Exact(loss, 1 + size(loss)), Exact(push - pull, terms, terms=terms, kink=edge)
+    edge = Kink((p == t) & ((p == 0) | (p == 1)), -as_float64(t), 1 - as_float64(t))
+    return Exact(loss, 1 + magnitude(loss)), Exact(
+        slope_if_zero + slope_if_one, terms, terms=terms, kink=edge
+    )
 
 
 def _reciprocals(p: Array, t: Array) -> Array:
-    return np.where(t > 0, 1 / rough(p), 0) + np.where(t < 1, 1 / rough(1 - p), 0)
+    return np.where(t > 0, 1 / as_float64(p), 0) + np.where(t < 1, 1 / as_float64(1 - p), 0)
 
 
 def _floored(
@@ -55,9 +59,9 @@ def _floored(
     loss, slope = _log_loss(input, target, log_floor=-100)
     # torch keeps the constant in a float32 for every dtype.
     variance = np.maximum(input * (1 - input), like(input, np.float32(1e-12)))
-    terms = size((target * (1 - input) + (1 - target) * input) / variance)
+    terms = magnitude((target * (1 - input) + (1 - target) * input) / variance)
     slope = replace(slope, value=(input - target) / variance, scale=terms, terms=terms)
-    return elementwise_loss(loss, slope, reduction, weight, lever=size(1 / variance))
+    return elementwise_loss(loss, slope, reduction, weight, factor_gain=magnitude(1 / variance))
 
 
 def _clip(p: Array, bound: float) -> tuple[Array, Array, Array]:
@@ -73,11 +77,11 @@ def _clipping(bound: str) -> Convention:
     ) -> Answer:
         p, low, high = _clip(input, float(bound))
         loss, slope = _log_loss(p, target, log_floor=-np.inf)
-        free = rough(slope.value)
-        at_bound = (size(input / low - 1) < 0.25) | (input == high)
+        free = as_float64(slope.value)
+        at_bound = (magnitude(input / low - 1) < 0.25) | (input == high)
         edge = Kink(at_bound, np.minimum(free, 0), np.maximum(free, 0))
         slope = replace(slope, value=np.where(p == input, slope.value, 0), kink=edge)
-        return elementwise_loss(loss, slope, reduction, weight, lever=_reciprocals(p, target))
+        return elementwise_loss(loss, slope, reduction, weight, factor_gain=_reciprocals(p, target))
 
     return Convention(f"probabilities are clipped at {bound}", define)
 
@@ -86,17 +90,20 @@ def _linear(
     x: Array, at_zero: Array, at_one: Array, weight: Array | None, reduction: Reduction
 ) -> Answer:
     """With its arguments swapped, a cross-entropy is a straight line in the prediction."""
-    loss, terms = product(1 - x, at_zero) + product(x, at_one), 1 + size(at_zero) + size(at_one)
+    loss, terms = (
+        product(1 - x, at_zero) + product(x, at_one),
+        1 + magnitude(at_zero) + magnitude(at_one),
+    )
     slope = Exact(at_one - at_zero, terms, judged=np.isfinite(terms) & (terms < 100))
-    return elementwise_loss(Exact(loss, terms * (1 + size(x))), slope, reduction, weight)
+    return elementwise_loss(Exact(loss, terms * (1 + magnitude(x))), slope, reduction, weight)
 
 
 def _swapping(logs: Callable[[Array], tuple[Array, Array]]) -> Convention:
     def define(plain: Definition, input: Array, target: Array, **rest: Any) -> Answer:
         if rest.pop("pos_weight", None) is not None:
             raise Undefined("swapped arguments are not defined with pos_weight")
-        log_p, log_q = logs(target)
-        return _linear(input, -log_q, -log_p, **rest)
+        log_p, log_not_p = logs(target)
+        return _linear(input, -log_not_p, -log_p, **rest)
 
     return Convention("arguments swapped", define)
 
@@ -109,9 +116,9 @@ _BOUNDS = ("1e-7", "1e-3", "1e-4", "1e-5", "1e-6", "1e-8", "1e-9", "1e-10", "1e-
 
 
 @op(
-    "-weight·(t·log p + (1 - t)·log(1 - p))",
-    PROBABILITY_FAMILIES,
+    families=PROBABILITY_FAMILIES,
     companions={"weight": BROADCAST_WEIGHTS},
+    probe=probability_probe,
     validate=_weights_broadcast,
     conventions={
         "log-floor": Convention(
@@ -126,14 +133,15 @@ _BOUNDS = ("1e-7", "1e-3", "1e-4", "1e-5", "1e-6", "1e-8", "1e-9", "1e-10", "1e-
 def binary_cross_entropy(
     input: Array, target: Array, weight: Array | None = None, *, reduction: Reduction = "mean"
 ) -> Answer:
+    """-weight·(t·log p + (1 - t)·log(1 - p))"""
     loss, slope = _log_loss(input, target, log_floor=-np.inf)
-    return elementwise_loss(loss, slope, reduction, weight, lever=_reciprocals(input, target))
+    return elementwise_loss(loss, slope, reduction, weight, factor_gain=_reciprocals(input, target))
 
 
 @op(
-    "-weight·(pos_weight·t·log sigmoid(x) + (1 - t)·log sigmoid(-x))",
-    BINARY_LOGIT_FAMILIES,
+    families=BINARY_LOGIT_FAMILIES,
     companions={"weight": BROADCAST_WEIGHTS, "pos_weight": POSITIVE_WEIGHTS},
+    probe=binary_logit_probe,
     validate=_weights_broadcast,
     conventions={
         **ELEMENTWISE_REDUCTIONS,
@@ -149,23 +157,24 @@ def binary_cross_entropy_with_logits(
     reduction: Reduction = "mean",
     pos_weight: Array | None = None,
 ) -> Answer:
+    """-weight·(pos_weight·t·log sigmoid(x) + (1 - t)·log sigmoid(-x))"""
     _require_probabilities("a target", target)
     positive, negative = target if pos_weight is None else pos_weight * target, 1 - target
-    bend = np.log1p(np.exp(-np.abs(input)))
-    loss = product(positive, np.maximum(-input, 0) + bend)
-    loss = loss + product(negative, np.maximum(input, 0) + bend)
-    p, q = logistic(input)
-    push, pull = negative * p, positive * q
-    terms, unit = size(push) + size(pull), np.ones(())
+    excess = np.log1p(np.exp(-np.abs(input)))  # of softplus over ReLU
+    log_p, log_not_p = -(np.maximum(-input, 0) + excess), -(np.maximum(input, 0) + excess)
+    loss = product(positive, -log_p) + product(negative, -log_not_p)
+    p, not_p = logistic(input)
+    slope_if_one, slope_if_zero = -positive * not_p, negative * p
+    terms, unit = magnitude(slope_if_zero) + magnitude(slope_if_one), np.ones(())
     # max(x, 0) - x·t + ... subtracts terms of size |x|, which is exact only for t = 0 or 1.
     cancels = (target > 0) & (target < 1)
     if pos_weight is not None:
-        unit = np.maximum(1, size(pos_weight))
+        unit = np.maximum(1, magnitude(pos_weight))
         cancels |= (target > 0) & (input < 0)
-    scale = unit + size(loss) + np.where(cancels, size(input), 0)
+    scale = unit + magnitude(loss) + np.where(cancels, magnitude(input), 0)
     return elementwise_loss(
-        Exact(loss, scale, cond=product(terms, size(input))),
-        Exact(push - pull, unit, terms=terms, judged=np.isfinite(input)),
+        Exact(loss, scale, cond=product(terms, magnitude(input))),
+        Exact(slope_if_zero + slope_if_one, unit, terms=terms, judged=np.isfinite(input)),
         reduction,
         weight,
     )

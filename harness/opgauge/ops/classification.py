@@ -16,9 +16,12 @@ from opgauge.ops.families.classes import (
     TARGETS,
     class_axis,
 )
-from opgauge.ops.op import Convention, Definition, Mismatch, op, require_shape
+from opgauge.ops.op import Convention, Definition, op
+from opgauge.ops.probes import class_probe
 from opgauge.ops.softmax import Distribution
-from opgauge.ops.wide import drift, like, product, size, total
+from opgauge.ops.tensors import CLASS_INDICES, PER_CHANNEL, Tensor
+from opgauge.ops.validation import Mismatch, require_shape
+from opgauge.ops.wide import drift, like, magnitude, product, total
 
 
 def _classes_fit(input: Array, target: Array, weight: Array | None, **_: object) -> None:
@@ -31,12 +34,6 @@ def _classes_fit(input: Array, target: Array, weight: Array | None, **_: object)
     else:
         require_shape("target, as probabilities,", target, input.shape)
     require_shape("weight", weight, (input.shape[axis],))
-
-
-def _labels_fit(input: Array, target: Array, weight: Array | None, **_: object) -> None:
-    if not is_discrete(target):
-        raise Mismatch("target must hold class indices, which are whole numbers")
-    _classes_fit(input, target, weight)
 
 
 class _Labels:
@@ -110,6 +107,13 @@ def _smoothing_the_others(
     return plain(input, label_smoothing=label_smoothing * classes / (classes - 1), **rest)
 
 
+_TENSORS = {"input": PER_CHANNEL, "target": CLASS_INDICES, "weight": Tensor("c")}
+_CLASS_LOSS: dict[str, Any] = {
+    "outputs": {"value": Tensor("n ...", gradient=True)},
+    "validate": _classes_fit,
+    "ranks": (2, 3, 4),
+    "probe": class_probe,
+}
 _BY_BATCH = "mean divides by the batch size, not the sum of the weights"
 _CONVENTIONS = {
     **SUM_NOT_MEAN,
@@ -123,12 +127,10 @@ _CONVENTIONS = {
 
 
 @op(
-    "-weight[t]·x[t]; the mean divides by the sum of the kept weight[t]",
-    NLL_FAMILIES,
+    families=NLL_FAMILIES,
     companions={"weight": CLASS_WEIGHTS},
-    validate=_labels_fit,
-    labels="target",
-    ranks=(2, 3, 4),
+    tensors=_TENSORS,
+    **_CLASS_LOSS,
     conventions=_CONVENTIONS,
 )
 def nll_loss(
@@ -139,26 +141,27 @@ def nll_loss(
     ignore_index: int = -100,
     reduction: Reduction = "mean",
 ) -> Answer:
+    """-weight[t]·x[t]; the mean divides by the sum of the kept weight[t]"""
     labels = _Labels(input, target, weight, ignore_index)
     picked = np.take_along_axis(input, labels.index, labels.axis)
     losses = -product(labels.weights, picked).squeeze(labels.axis)
-    gain = 1 + size(labels.weights)
+    gain = 1 + magnitude(labels.weights)
 
     def gradient(upstream: Array) -> Exact:
         slopes = -labels.weights * _with_class_axis(upstream, labels.axis)
-        return Exact(labels.scatter(slopes), labels.scatter(size(slopes)), gain=gain)
+        return Exact(labels.scatter(slopes), labels.scatter(magnitude(slopes)), gain=gain)
 
-    exact = Exact(losses, size(losses), gain=gain.squeeze(labels.axis))
+    exact = Exact(losses, magnitude(losses), gain=gain.squeeze(labels.axis))
     return reduced(exact, gradient, reduction, labels.weights)
 
 
 @op(
-    "-Σ weight[c]·q[c]·log_softmax(x)[c], where q = (1 - label_smoothing)·t + label_smoothing/C",
-    CLASS_FAMILIES,
+    families=CLASS_FAMILIES,
     companions={"weight": CLASS_WEIGHTS, "target": TARGETS},
-    validate=_classes_fit,
-    labels="target",
-    ranks=(2, 3, 4),
+    tensors={**_TENSORS, "target": replace(CLASS_INDICES, otherwise=Tensor("n c ..."))},
+    # Smoothing puts mass on every class, which makes the loss of a masked one infinite.
+    admits_masks=lambda params: not params.get("label_smoothing"),
+    **_CLASS_LOSS,
     conventions={
         **_CONVENTIONS,
         "no-smoothing": holding("label_smoothing is ignored", label_smoothing=0.0),
@@ -176,7 +179,10 @@ def cross_entropy(
     reduction: Reduction = "mean",
     label_smoothing: Annotated[float, Ge(0), Le(1)] = 0.0,
 ) -> Answer:
-    """The mean divides by the kept weights for class indices, by the count for probabilities."""
+    """-Σ weight[c]·q[c]·log_softmax(x)[c], where q = (1 - label_smoothing)·t + label_smoothing/C
+
+    The mean divides by the kept weights for class indices, by the count for probabilities.
+    """
     axis = class_axis(input.shape)
     mass, kept, shares = target, np.asarray(True), None
     if is_discrete(target):
@@ -189,7 +195,7 @@ def cross_entropy(
     if weight is not None:
         mass = mass * weight.reshape(-1, *[1] * (input.ndim - axis - 1))
 
-    sizes, log_p = size(mass), row.log_p
+    sizes, log_p = magnitude(mass), row.log_p
     addends = product(mass, log_p.value)
     scale = row.sum(product(sizes, np.asarray(log_p.scale)))
     dense = label_smoothing or not is_discrete(target)
@@ -197,7 +203,7 @@ def cross_entropy(
     losses = Exact(
         -total(addends, axis).squeeze(axis),
         scale.squeeze(axis),
-        cond=row.sum(product(sizes, row.reach)).squeeze(axis),
+        cond=row.sum(product(sizes, row.extent)).squeeze(axis),
         drift=((row.drift + class_drift) * scale).squeeze(axis),
         gain=1 + row.sum(sizes).squeeze(axis),
     )
@@ -206,8 +212,8 @@ def cross_entropy(
         slopes = row.pullback(mass)
         mass_drift = (drift(mass, axis) if dense else 0.0) * slopes.scale
         # Each class's share of a small upstream may underflow before the shares are summed.
-        lever = slopes.scale + row.rough_p * row.sum(sizes > 0)
+        factor_gain = slopes.scale + row.p64 * row.sum(sizes > 0)
         slopes = replace(slopes, drift=slopes.drift + mass_drift)
-        return slopes.times(-_with_class_axis(upstream, axis), lever)
+        return slopes.times(-_with_class_axis(upstream, axis), factor_gain)
 
     return reduced(losses, gradient, reduction, shares)

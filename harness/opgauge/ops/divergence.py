@@ -8,8 +8,10 @@ from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Exact, Kink, Undefined, elementwise_loss
 from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, both, reducing, scaled
 from opgauge.ops.families.distributions import DIVERGENCE_FAMILIES
-from opgauge.ops.op import Convention, Definition, op, require_shape
-from opgauge.ops.wide import EXP_GAIN, like, product, size
+from opgauge.ops.op import Convention, Definition, op
+from opgauge.ops.probes import divergence_probe
+from opgauge.ops.validation import require_shape
+from opgauge.ops.wide import EXP_GAIN, like, magnitude, product
 
 _CLIP = 1e-7
 
@@ -30,10 +32,12 @@ def _reduced(input: Array, losses: Exact, slopes: Exact, reduction: Any) -> Answ
 def _losses(log_q: Array, p: Array, log_p: Array) -> Exact:
     if np.any(p < 0):
         raise Undefined("a target is negative")
-    logs = np.where(p == 0, 0, size(log_p) + size(log_q))
-    terms = size(p) * logs
-    gain = EXP_GAIN * (1 + np.minimum(size(log_p), 1e3) + np.where(np.isinf(log_q), 0, size(log_q)))
-    return Exact(product(p, log_p - log_q), size(p) + terms, terms=terms, gain=gain)
+    logs = np.where(p == 0, 0, magnitude(log_p) + magnitude(log_q))
+    terms = magnitude(p) * logs
+    gain = EXP_GAIN * (
+        1 + np.minimum(magnitude(log_p), 1e3) + np.where(np.isinf(log_q), 0, magnitude(log_q))
+    )
+    return Exact(product(p, log_p - log_q), magnitude(p) + terms, terms=terms, gain=gain)
 
 
 def _clipped(plain: Definition, input: Array, target: Array, **params: Any) -> Answer:
@@ -41,8 +45,10 @@ def _clipped(plain: Definition, input: Array, target: Array, **params: Any) -> A
     p = np.minimum(np.maximum(np.exp(target) if params["log_target"] else target, floor), 1)
     log_q = np.minimum(np.maximum(input, np.log(floor)), 0)
     # Whether exp(x) is just inside the bounds depends on how the dtype rounds it.
-    edge = Kink((size(input - np.log(floor)) < 0.75) | (size(input) < 0.01), -size(p), 0.0)
-    slopes = Exact(np.where(log_q == input, -p, 0), size(p), kink=edge)
+    edge = Kink(
+        (magnitude(input - np.log(floor)) < 0.75) | (magnitude(input) < 0.01), -magnitude(p), 0.0
+    )
+    slopes = Exact(np.where(log_q == input, -p, 0), magnitude(p), kink=edge)
     return _reduced(input, _losses(log_q, p, np.log(p)), slopes, params["reduction"])
 
 
@@ -53,9 +59,9 @@ _ROW_SUMS = reducing(
 
 
 @op(
-    "t·(log t - x), where x is a log-probability",
-    DIVERGENCE_FAMILIES,
+    families=DIVERGENCE_FAMILIES,
     validate=_same_shape,
+    probe=divergence_probe,
     conventions={
         **ELEMENTWISE_REDUCTIONS,
         "row-sums": _ROW_SUMS,
@@ -70,5 +76,8 @@ def kl_div(
     reduction: Literal["none", "mean", "sum", "batchmean"] = "mean",
     log_target: bool = False,
 ) -> Answer:
+    """t·(log t - x), where x is a log-probability"""
     p, log_p = (np.exp(target), target) if log_target else (target, np.log(target))
-    return _reduced(input, _losses(input, p, log_p), Exact(-p, size(p), gain=EXP_GAIN), reduction)
+    return _reduced(
+        input, _losses(input, p, log_p), Exact(-p, magnitude(p), gain=EXP_GAIN), reduction
+    )

@@ -1,24 +1,24 @@
 """An op: its exact definition, the shapes that it takes and the inputs that are hard for it."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from opgauge.core.arrays import Array, Shape, is_discrete
-from opgauge.ops.answer import Answer, Undefined
-from opgauge.ops.families.classes import class_axis
+from opgauge.core.arrays import Array, is_discrete
+from opgauge.core.quantities import Quantity, gradient_of
+from opgauge.ops.answer import Answer, Exact, Undefined
 from opgauge.ops.families.draw import Companion, Family
-from opgauge.ops.wide import rough
+from opgauge.ops.probes import Probe, plain_probe
+from opgauge.ops.tensors import PREDICTION, Tensor
+from opgauge.ops.validation import Mismatch
+from opgauge.ops.wide import as_float64
 
 Definition = Callable[..., Answer]
-
-
-class Mismatch(Undefined):
-    """The arguments do not fit together."""
+_CONTENTS = {"index": "indices, which are whole numbers", "boolean": "true or false"}
 
 
 @dataclass(frozen=True)
@@ -32,22 +32,29 @@ class Convention:
 
 @dataclass(frozen=True)
 class Op:
-    """The signature of `define` gives the op's name, tensors, parameters and defaults."""
+    """The signature of `define` gives the op's name, and its parameters with their defaults."""
 
     define: Definition
     formula: str
     families: Mapping[str, Family]
+    tensors: Mapping[str, Tensor]
+    outputs: Mapping[str, Tensor] = field(default_factory=lambda: {"value": PREDICTION})
     companions: Mapping[str, Mapping[str, Companion]] = field(default_factory=dict)
     """Named ways to draw a tensor, such as a weight, to go with a family's inputs."""
     validate: Callable[..., None] | None = None
     """Takes every argument by keyword, and raises `Mismatch` if they do not fit together."""
-    differentiable: tuple[str, ...] = ("input",)
-    labels: str | None = None
-    """The tensor that may hold class indices."""
+    conventions: Mapping[str, Convention] = field(default_factory=dict)
     elementwise: bool = False
+    along: str = ""
+    """The parameter that picks an axis for it to work along."""
+    degree: int = 1
+    """The power of its inputs that its result grows as."""
     ranks: tuple[int, ...] = (1, 2, 3, 4)
     """The ranks that `check` passes unless it is told others."""
-    conventions: Mapping[str, Convention] = field(default_factory=dict)
+    admits_masks: Callable[[Mapping[str, Any]], bool] = lambda params: True
+    """Whether masked inputs have a finite answer, given the parameters that a case states."""
+    probe: Probe = plain_probe
+    """Draws the small inputs on which `port` compares frameworks."""
 
     @property
     def name(self) -> str:
@@ -63,9 +70,13 @@ class Op:
         return tuple(n for n, p in self.signature.parameters.items() if p.default is p.empty)
 
     @cached_property
-    def tensors(self) -> tuple[str, ...]:
-        optional = (n for n, p in self.signature.parameters.items() if p.default is None)
-        return (*self.required, *optional)
+    def optional(self) -> tuple[str, ...]:
+        return tuple(name for name in self.tensors if name not in self.required)
+
+    @property
+    def lead(self) -> str:
+        """The first tensor, whose shape and layout a case states."""
+        return self.required[0]
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
@@ -73,25 +84,69 @@ class Op:
         parameters = self.signature.parameters.items()
         return {name: p.default for name, p in parameters if name not in self.tensors}
 
-    @property
-    def quantities(self) -> tuple[str, ...]:
-        return ("value", *(f"grad:{name}" for name in self.differentiable))
+    @cached_property
+    def opt_in(self) -> dict[str, str]:
+        """The parameters that mark ignored indices, each with its tensor.
+
+        Most frameworks lack them, so one is in play only if a case states it or uses its value.
+        """
+        tensors = self.tensors.items()
+        return {tensor.ignored: name for name, tensor in tensors if tensor.ignored in self.defaults}
+
+    def in_play(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of the stated parameters that make a difference."""
+        return {k: v for k, v in params.items() if v != self.defaults[k] or k in self.opt_in}
+
+    @cached_property
+    def quantities(self) -> tuple[Quantity, ...]:
+        gradients = (gradient_of(name) for name, tensor in self.tensors.items() if tensor.gradient)
+        return (*map(Quantity, self.outputs), *gradients)
+
+    @cached_property
+    def labels(self) -> str | None:
+        """The tensor that holds indices into an axis of the others, if there is one."""
+        return next((name for name, tensor in self.tensors.items() if tensor.into), None)
 
     @property
     def has_channels(self) -> bool:
-        """Whether axis 1 holds classes or channels, along which a weight runs."""
-        return 1 not in self.ranks
+        """Whether the first tensor's axes count from the left, as a batch and its channels do."""
+        return not self.tensors[self.lead].axes.startswith("...")
 
-    def axes(self, tensor: str, rank: int, input_shape: Shape) -> list[int]:
-        """The input's axis that each axis of a tensor, or of the result, runs along."""
-        axes = list(range(len(input_shape)))
-        if tensor == "weight" and self.has_channels:
-            return [class_axis(input_shape)][:rank]
-        if self.labels and rank == len(axes) - 1:
-            axes.remove(class_axis(input_shape))
-        return axes[len(axes) - rank :]
+    def axes(self, name: str, rank: int, lead_rank: int) -> list[str]:
+        """The names of the axes of a tensor, or of an output, that has this rank."""
+        tensor = self.tensors.get(name) or self.outputs[name]
+        return (tensor.otherwise if tensor.otherwise and rank == lead_rank else tensor).axis_names(
+            rank
+        )
+
+    def has_axis_for(self, rank: int, params: Mapping[str, Any]) -> bool:
+        return not self.along or -rank <= params.get(self.along, self.defaults[self.along]) < rank
+
+    def mixed_axes(self, rank: int, params: Mapping[str, Any]) -> set[str]:
+        """The axes of the first tensor along which one element's result depends on the others."""
+        axes = self.axes(self.lead, rank, rank)
+        if self.along:
+            return {axes[params.get(self.along, self.defaults[self.along])]}
+        kept = {axis for output in self.outputs.values() for axis in output.axes.split()}
+        return {axis for axis in axes if ("..." if axis.startswith("...") else axis) not in kept}
+
+    def typed(self, arrays: Mapping[str, Any]) -> dict[str, Array]:
+        """In the op's order, each of its declared kind: float64, int64 or bool."""
+        with np.errstate(invalid="ignore"):
+            typed = {n: as_float64(arrays[n]).copy() for n in self.tensors if n in arrays}
+            for name, array in typed.items():
+                tensor = self.tensors[name]
+                is_float = tensor.otherwise and array.shape == typed[self.lead].shape
+                if tensor.kind != "float" and not is_float:
+                    exact = array.astype(np.int64 if tensor.kind == "index" else bool)
+                    typed[name] = exact if np.array_equal(exact, array) else array
+        return typed
 
     def require_fit(self, tensors: Mapping[str, Array], params: Mapping[str, Any]) -> None:
+        for name, array in tensors.items():
+            tensor = self.tensors[name]
+            if tensor.kind != "float" and not tensor.otherwise and not is_discrete(array):
+                raise Mismatch(f"{name} must hold {_CONTENTS[tensor.kind]}")
         if self.validate:
             self.validate(**{**dict.fromkeys(self.tensors), **self.defaults, **tensors, **params})
 
@@ -111,34 +166,46 @@ class Op:
         with np.errstate(all="ignore"):
             widened = {name: _widen(array, wide) for name, array in tensors.items()}
             answer = define(**widened, **params)
-            if np.isnan(answer.value.value).any() and not any(
-                np.isnan(rough(array)).any() for array in tensors.values()
-            ):
+            gives_nan = any(np.isnan(output.value).any() for output in answer.outputs)
+            if gives_nan and not any(np.isnan(as_float64(a)).any() for a in tensors.values()):
                 raise Undefined("the infinite inputs leave no limit")
-        return answer
+        return answer if "input" in self.tensors else _with_lead(answer, self.lead)
 
 
 def _widen(array: Array, wide: Any) -> Array:
-    return array if is_discrete(array) or array.dtype == wide else rough(array).astype(wide)
+    return array if is_discrete(array) or array.dtype == wide else as_float64(array).astype(wide)
 
 
-def op(formula: str, families: Mapping[str, Family], **more: Any) -> Callable[[Definition], Op]:
-    """Makes an `Op` of the definition that it decorates."""
-    return lambda define: Op(define, formula, families, **more)
+def _with_lead(answer: Answer, lead: str) -> Answer:
+    """The toolkit's helpers call the first tensor `input`, whatever the op calls it."""
+
+    def pullback(*upstreams: Array) -> dict[str, Exact]:
+        return {lead if k == "input" else k: v for k, v in answer.pullback(*upstreams).items()}
+
+    return Answer(answer.value, pullback)
 
 
-def require_shape(name: str, array: Array | None, *shapes: Shape) -> None:
-    if array is not None and array.shape not in shapes:
-        wanted = " or ".join(dict.fromkeys(str(list(shape)) for shape in shapes))
-        raise Mismatch(f"mismatched shapes: {name} has shape {list(array.shape)}, not {wanted}")
+def op(
+    formula: str = "",
+    families: Mapping[str, Family] | None = None,
+    *,
+    tensors: Mapping[str, Tensor] | None = None,
+    differentiable: Collection[str] = (),
+    **more: Any,
+) -> Callable[[Definition], Op]:
+    """Makes an `Op` of the definition that it decorates.
 
+    A parameter without a default, or whose default is None, is a tensor. One that `tensors` leaves
+    out holds floats, and has a gradient if it is the first or is `differentiable`. The formula is
+    by default the first paragraph of the docstring.
+    """
 
-def require_broadcast(name: str, array: Array | None, shape: Shape) -> None:
-    if array is None:
-        return
-    pairs = zip(array.shape[::-1], shape[::-1], strict=False)
-    if array.ndim > len(shape) or any(own not in (1, length) for own, length in pairs):
-        raise Mismatch(
-            f"mismatched shapes: {name} has shape {list(array.shape)}, "
-            f"which does not broadcast to {list(shape)}"
-        )
+    def make(define: Definition) -> Op:
+        parameters = inspect.signature(define).parameters.values()
+        names = [p.name for p in parameters if p.default is p.empty]
+        names += [p.name for p in parameters if p.default is None]
+        plain = {name: Tensor(gradient=name in (differentiable or names[:1])) for name in names}
+        summary = " ".join((define.__doc__ or "").partition("\n\n")[0].split())
+        return Op(define, formula or summary, families or {}, {**plain, **(tensors or {})}, **more)
+
+    return make

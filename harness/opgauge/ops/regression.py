@@ -9,8 +9,9 @@ from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Exact, Kink, Reduction, elementwise_loss
 from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, holding, reducing, times
 from opgauge.ops.families.pairs import ELEMENT_WEIGHTS, pair_families
-from opgauge.ops.op import op, require_shape
-from opgauge.ops.wide import like, size
+from opgauge.ops.op import op
+from opgauge.ops.validation import require_shape
+from opgauge.ops.wide import like, magnitude
 
 _WEIGHTED_REDUCTIONS = {
     **ELEMENTWISE_REDUCTIONS,
@@ -30,12 +31,11 @@ def _same_shapes(input: Array, target: Array, weight: Array | None = None, **_: 
 
 def _absolute(error: Array) -> tuple[Exact, Exact]:
     kink = Kink(error == 0, -1.0, 1.0)
-    return Exact(np.abs(error), size(error), gain=2.0), Exact(np.sign(error), 1.0, kink=kink)
+    return Exact(np.abs(error), magnitude(error), gain=2.0), Exact(np.sign(error), 1.0, kink=kink)
 
 
 @op(
-    "|x - t|; with weights, the mean divides by their sum",
-    pair_families(power=1),
+    families=pair_families(power=1),
     companions={"weight": ELEMENT_WEIGHTS},
     validate=_same_shapes,
     conventions=_WEIGHTED_REDUCTIONS,
@@ -43,12 +43,13 @@ def _absolute(error: Array) -> tuple[Exact, Exact]:
 def l1_loss(
     input: Array, target: Array, *, reduction: Reduction = "mean", weight: Array | None = None
 ) -> Answer:
+    """|x - t|; with weights, the mean divides by their sum"""
     return elementwise_loss(*_absolute(input - target), reduction, weight, weighted_mean=True)
 
 
 @op(
-    "(x - t)²; with weights, the mean divides by their sum",
-    pair_families(power=2),
+    families=pair_families(power=2),
+    degree=2,
     companions={"weight": ELEMENT_WEIGHTS},
     validate=_same_shapes,
     conventions={
@@ -59,11 +60,12 @@ def l1_loss(
 def mse_loss(
     input: Array, target: Array, *, reduction: Reduction = "mean", weight: Array | None = None
 ) -> Answer:
+    """(x - t)²; with weights, the mean divides by their sum"""
     error = input - target
     loss, slope = error * error, 2 * error
     return elementwise_loss(
-        Exact(loss, size(loss)),
-        Exact(slope, size(slope), gain=4.0),
+        Exact(loss, magnitude(loss)),
+        Exact(slope, magnitude(slope), gain=4.0),
         reduction,
         weight,
         weighted_mean=True,
@@ -75,14 +77,13 @@ def _smoothed(error: Array, beta: float) -> tuple[Exact, Exact]:
     inside = np.abs(error) < width
     loss = np.where(inside, error * error / (2 * width), np.abs(error) - width / 2)
     slope = np.where(inside, error / width, np.sign(error))
-    scale = np.where(inside, size(loss), size(error) + beta / 2)
+    scale = np.where(inside, magnitude(loss), magnitude(error) + beta / 2)
     gain = 1 + 1 / beta
     return Exact(loss, scale, gain=gain), Exact(slope, 1.0, gain=gain)
 
 
 @op(
-    "(x - t)² / (2·beta) if |x - t| < beta, else |x - t| - beta/2",
-    pair_families(power=1),
+    families=pair_families(power=1),
     validate=_same_shapes,
     conventions={
         **ELEMENTWISE_REDUCTIONS,
@@ -97,13 +98,13 @@ def smooth_l1_loss(
     reduction: Reduction = "mean",
     beta: Annotated[float, Ge(0)] = 1.0,
 ) -> Answer:
+    """(x - t)² / (2·beta) if |x - t| < beta, else |x - t| - beta/2"""
     error = input - target
     return elementwise_loss(*(_smoothed(error, beta) if beta else _absolute(error)), reduction)
 
 
 @op(
-    "(x - t)² / 2 if |x - t| < delta, else delta·(|x - t| - delta/2)",
-    pair_families(power=1),
+    families=pair_families(power=1),
     companions={"weight": ELEMENT_WEIGHTS},
     validate=_same_shapes,
     conventions={
@@ -121,5 +122,6 @@ def huber_loss(
     delta: Annotated[float, Gt(0)] = 1.0,
     weight: Array | None = None,
 ) -> Answer:
+    """(x - t)² / 2 if |x - t| < delta, else delta·(|x - t| - delta/2)"""
     losses, slopes = (each.times(like(input, delta)) for each in _smoothed(input - target, delta))
     return elementwise_loss(losses, slopes, reduction, weight)

@@ -8,8 +8,9 @@ import numpy as np
 from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Exact, Undefined
 from opgauge.ops.families.logits import SOFTMAX_FAMILIES
-from opgauge.ops.op import Convention, Definition, Mismatch, op
-from opgauge.ops.wide import EXP_GAIN, drift, product, rough, size, total
+from opgauge.ops.op import Convention, Definition, op
+from opgauge.ops.validation import Mismatch
+from opgauge.ops.wide import EXP_GAIN, as_float64, drift, magnitude, product, total
 
 
 class Distribution:
@@ -30,18 +31,18 @@ class Distribution:
         self.p = exps / (1 + self._others)
         self.drift = drift(exps, axis)
 
-        x = rough(logits)
+        x = as_float64(logits)
         self.gap = self._at_top(x) - x
-        self.rough_p = rough(self.p)
+        self.p64 = as_float64(self.p)
         magnitudes = np.where(np.isfinite(x), np.abs(x), 0)
-        self.reach = magnitudes + self.sum(self.rough_p * magnitudes)
+        self.extent = magnitudes + self.sum(self.p64 * magnitudes)
         """The sizes of the two terms of x - logsumexp(x)."""
 
     @cached_property
     def log_p(self) -> Exact:
         value = self._shifted - np.log1p(self._others)
-        scale = 1 + self.gap + np.log1p(rough(self._others))
-        return Exact(value, scale, cond=self.reach, drift=self.drift * scale)
+        scale = 1 + self.gap + np.log1p(as_float64(self._others))
+        return Exact(value, scale, cond=self.extent, drift=self.drift * scale)
 
     def sum(self, values: Array) -> Array:
         return values.sum(self.axis, keepdims=True)
@@ -52,21 +53,21 @@ class Distribution:
         value = upstream - self.p * (own + others)
         self._set_top(value, (own * self._others - others) / (1 + self._others))
 
-        magnitudes = size(upstream)
-        terms = magnitudes + self.rough_p * self.sum(magnitudes)
-        top_terms = size(own * self._others) + self._sum_of_others(magnitudes)
-        self._set_top(terms, top_terms * self._at_top(self.rough_p))
+        magnitudes = magnitude(upstream)
+        terms = magnitudes + self.p64 * self.sum(magnitudes)
+        top_terms = magnitude(own * self._others) + self._sum_of_others(magnitudes)
+        self._set_top(terms, top_terms * self._at_top(self.p64))
 
         sizes = magnitudes if sizes is None else sizes
         # p is often rebuilt as exp(log p), whose error grows with |log p|. And autodiff through
         # x - max(x) hands a largest class the rounding errors of the whole row.
-        share = product(self.rough_p, np.asarray(self.log_p.scale)) + (self.gap == 0)
+        share = product(self.p64, np.asarray(self.log_p.scale)) + (self.gap == 0)
         scale = sizes + share * self.sum(sizes)
         return Exact(
             value,
             scale,
             terms=terms,
-            cond=product(scale, self.reach),
+            cond=product(scale, self.extent),
             drift=self.drift * scale,
             gain=1 + EXP_GAIN * self.sum(magnitudes),
         )
@@ -104,30 +105,30 @@ _OTHER_AXES = {
 
 
 @op(
-    "exp(x) / Σ exp(x), along dim",
-    SOFTMAX_FAMILIES,
+    families=SOFTMAX_FAMILIES,
+    along="dim",
     validate=_dim_in_range,
     conventions=_OTHER_AXES,
 )
 def softmax(input: Array, dim: int = -1) -> Answer:
+    """exp(x) / Σ exp(x), along dim"""
     row = Distribution(input, dim)
-    p = row.rough_p
+    p = row.p64
     scale = product(p, 1 + row.gap)
 
     def pullback(upstream: Array) -> dict[str, Exact]:
-        sizes = size(upstream)
+        sizes = magnitude(upstream)
         gradient = row.pullback(row.p * upstream, scale * sizes)
         gain = gradient.gain + EXP_GAIN * sizes + p * row.sum(1 + sizes)
         return {"input": replace(gradient, gain=gain)}
 
-    cond = product(p, row.reach)
+    cond = product(p, row.extent)
     value = Exact(row.p, scale, cond=cond, drift=row.drift * scale, gain=EXP_GAIN, ceiling=p / 2)
     return Answer(value, pullback)
 
 
-@op(
-    "x - log Σ exp(x), along dim", SOFTMAX_FAMILIES, validate=_dim_in_range, conventions=_OTHER_AXES
-)
+@op(families=SOFTMAX_FAMILIES, along="dim", validate=_dim_in_range, conventions=_OTHER_AXES)
 def log_softmax(input: Array, dim: int = -1) -> Answer:
+    """x - log Σ exp(x), along dim"""
     row = Distribution(input, dim)
     return Answer(row.log_p, lambda upstream: {"input": row.pullback(upstream)})

@@ -8,8 +8,12 @@ from opgauge.ops.families.draw import Draw
 from opgauge.ops.families.logits import SOFTMAX_FAMILIES
 from opgauge.ops.families.pairs import pair_families
 from opgauge.ops.families.scalars import ACTIVATION_FAMILIES
-from opgauge.ops.op import Convention, Mismatch, Op, op
-from opgauge.ops.wide import like, product, size
+from opgauge.ops.op import Convention, Op, op
+from opgauge.ops.tensors import Tensor
+from opgauge.ops.validation import Mismatch
+from opgauge.ops.wide import like, magnitude, product
+
+size = magnitude
 
 __all__ = [
     "ACTIVATION_FAMILIES",
@@ -25,6 +29,7 @@ __all__ = [
     "Mismatch",
     "Op",
     "Reduction",
+    "Tensor",
     "Undefined",
     "activation",
     "elementwise_loss",

@@ -14,17 +14,18 @@ EXP_GAIN = 3.0
 _MOST_DRIFT = 1 / 256
 
 
-def wide_type(format: Format) -> Any:
-    return QUAD if format.name == "float64" else np.dtype(np.float64)
+def wide_type(*formats: Format) -> Any:
+    return QUAD if any(format.bits == 64 for format in formats) else np.dtype(np.float64)
 
 
-def rough(values: Any) -> Array:
+def as_float64(values: Any) -> Array:
     """In float64, which is enough for an error scale and much quicker than 128 bits."""
     return np.asarray(values).astype(np.float64, copy=False)
 
 
-def size(values: Any) -> Array:
-    return np.abs(rough(values))
+def magnitude(values: Any) -> Array:
+    """The absolute values, in float64."""
+    return np.abs(as_float64(values))
 
 
 def like(wide: Array, values: Any) -> Array:
@@ -35,7 +36,7 @@ def like(wide: Array, values: Any) -> Array:
 def total(values: Array, axis: int | tuple[int, ...] | None = None) -> Array:
     """A sum that keeps its axes if given any. 128-bit floats cannot sum nothing."""
     if values.size == 0:
-        return like(values, rough(values).sum(axis, keepdims=axis is not None))
+        return like(values, as_float64(values).sum(axis, keepdims=axis is not None))
     return np.asarray(values.sum(axis, keepdims=axis is not None))
 
 
@@ -77,7 +78,7 @@ def drift(addends: Array, axis: int | None = None) -> Array:
     biased = min(count / 2 * eps, _MOST_DRIFT)
     if biased <= unbiased:
         return np.asarray(unbiased)
-    sizes = size(addends)
+    sizes = magnitude(addends)
     sizes = np.sort(sizes.ravel() if axis is None else np.moveaxis(sizes, axis, -1))
     step = eps * sizes.sum(-1, keepdims=True)
     crowd, repeats = max(1, count // 32), 16

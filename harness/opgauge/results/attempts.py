@@ -4,9 +4,6 @@ import pandas as pd
 
 from opgauge.core.faults import Kind
 
-MAIN_TABLES = {"run": "results", "sweep": "sweeps", "bench": "timings"}
-"""By kind of command."""
-
 
 def attempts(kind: str, table: pd.DataFrame) -> pd.DataFrame:
     """With `why`, which is empty for a row that was judged, `asked` and `done`."""
@@ -14,10 +11,10 @@ def attempts(kind: str, table: pd.DataFrame) -> pd.DataFrame:
     if kind == "bench":
         why = table["cause"].where(~table["status"].isin(["timed", "error"]), "")
         return rows.assign(quantity=table["pass"], why=why, done=why == "")
-    is_abandoned = table["kind"] == Kind.GAVE_UP.value
+    is_abandoned = table["kind"] == Kind.GAVE_UP
     why = table["cause"].where((table["verdict"] == "unsupported") | is_abandoned, "")
     why = why.mask(table["verdict"] == "undefined", "the mathematics has no answer")
     rows = rows.assign(quantity=table["quantity"], why=why)
     if kind == "run":  # a sweep takes gradients only if it is told to
-        rows["asked"] = table["kind"] != Kind.NO_GRADIENTS.value
-    return rows.assign(done=(why == "") | (table["kind"] == Kind.DECLARED_UNDEFINED.value))
+        rows["asked"] = table["kind"] != Kind.NO_GRADIENTS
+    return rows.assign(done=(why == "") | (table["kind"] == Kind.DECLARED_UNDEFINED))

@@ -1,12 +1,11 @@
 """Brings the tables of format 1 up to date. It had sentences where there are now kinds."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import pandas as pd
 
-from opgauge.core.faults import Fault, Kind
+from opgauge.core.faults import SOUND, Fault, Kind, Verdict
+from opgauge.judge.clues import Clue
 
 _OPENINGS = {
     "raises": Kind.RAISES,
@@ -29,26 +28,28 @@ def fault_in(sentence: str) -> Fault | None:
 
 def migrated(name: str, frame: pd.DataFrame) -> pd.DataFrame:
     """`faults` stays empty, as it is not known which elements were wrong."""
-    if name not in ("results", "sweeps") or "kind" in frame:
+    if name not in ("results", "sweeps"):
         return frame
-    kinds = [_kind(row) for row in frame.to_dict("records")]
-    added = {"kind": [kind.value if kind else "" for kind in kinds]}
+    sentences = frame["symptom" if name == "results" else "cause"]
+    numbers = zip(frame["verdict"], sentences, frame["expected"], frame["got"], strict=True)
+    added = {"kind": [_kind(*row) for row in numbers]}
     if name == "results":
-        added |= {"faults": [""] * len(frame), "excess": [""] * len(frame)}
+        clues = {clue.sentence: clue for clue in Clue}
+        added["clue"] = [clues.get(sentence, Clue.NONE) for sentence in sentences]  # type: ignore[misc]
     return frame.assign(**{k: pd.Series(v, frame.index, "str") for k, v in added.items()})
 
 
-def _kind(row: Mapping[str, Any]) -> Kind | None:
-    if row["verdict"] in ("accurate", "loose"):
-        return None
-    if row["verdict"] == "undefined":
+def _kind(verdict: Verdict, sentence: str, expected: float, got: float) -> Kind:
+    if verdict in SOUND:
+        return Kind.NONE
+    if verdict == Verdict.UNDEFINED:
         return Kind.DECLARED_UNDEFINED
-    if fault := fault_in(row.get("symptom", row["cause"])):
+    if fault := fault_in(sentence):
         return fault.kind
-    if row["verdict"] != "wrong":
-        return Kind.UNSUPPORTED if row["verdict"] == "unsupported" else Kind.RAISES
-    if not math.isfinite(row["got"]):
-        return Kind.NAN if math.isnan(row["got"]) else Kind.INFINITE
-    if not math.isfinite(row["expected"]):
+    if verdict != Verdict.WRONG:
+        return Kind.UNSUPPORTED if verdict == Verdict.UNSUPPORTED else Kind.RAISES
+    if not math.isfinite(got):
+        return Kind.NAN if math.isnan(got) else Kind.INFINITE
+    if not math.isfinite(expected):
         return Kind.HIDDEN
-    return Kind.INEXACT if row["got"] else Kind.ZERO
+    return Kind.INEXACT if got else Kind.ZERO

@@ -19,7 +19,7 @@ def joined(stored: Mapping[str, Results]) -> Results:
         holders = {label: results for label, results in stored.items() if kind in results.runs}
         if not holders:
             continue
-        keys = [results.table(names[0]) for results in holders.values()]
+        keys = [results.table(next(iter(names))) for results in holders.values()]
         columns = [c for c in ("op", "backend", "dtype", "case", "quantity") if c in keys[0]]
         clash = pd.concat([frame[columns].drop_duplicates() for frame in keys]).duplicated().any()
         functions = {results.runs[kind].get("function") for results in holders.values()}

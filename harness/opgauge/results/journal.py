@@ -9,6 +9,9 @@ from typing import Any
 from opgauge.core.errors import StorageError, UsageError
 from opgauge.results.files import replace_files
 
+Entry = dict[str, Any]
+"""The key of a unit of work, and the fields of its rows by table."""
+
 
 class Journal:
     """JSON lines: the run's facts, and then one record for each unit of work."""

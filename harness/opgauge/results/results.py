@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from opgauge.core.faults import VERDICTS
 from opgauge.results import wording
 from opgauge.results.findings import Finding, findings
-from opgauge.results.tables import VERDICTS, table
+from opgauge.results.tables import table
 
 Meta = dict[str, Any]
 
@@ -57,7 +58,7 @@ class Results:
         frame = self.frame
         ranks = frame["verdict"].map(VERDICTS.index)
         worst = ranks.groupby([frame["op"], frame["backend"]], sort=False).min()
-        return worst.map(VERDICTS.__getitem__).unstack(sort=False)
+        return worst.map(lambda rank: VERDICTS[rank].value).unstack(sort=False)
 
     @property
     def complete(self) -> bool:

@@ -15,13 +15,14 @@ import pandas as pd
 
 from opgauge.core import plugins
 from opgauge.core.errors import ImportFailed, StorageError, UsageError, describe
+from opgauge.core.faults import FAULTY
 from opgauge.results.files import replace_files, write_own
 from opgauge.results.format_1 import migrated
 from opgauge.results.journal import Journal
 from opgauge.results.results import Meta, Results
-from opgauge.results.tables import FAULTS, TABLES_OF, table
+from opgauge.results.tables import TABLES_OF, table, with_every_column
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "run.json"
 _PAGE = "report.html"
 _LOCK = ".opgauge.lock"
@@ -105,7 +106,10 @@ def save(results: Results, folder: Path) -> None:
     for kind, meta in results.runs.items():
         tables = {name: results.table(name).to_parquet(index=False) for name in TABLES_OF[kind]}
         files |= {f"{name}.parquet": data for name, data in tables.items()}
-        runs[kind] = meta | {"digests": {name: _digest(data) for name, data in tables.items()}}
+        runs[kind] = meta | {
+            "format": FORMAT,
+            "digests": {k: _digest(v) for k, v in tables.items()},
+        }
     _write(folder, files | _reports(whole), runs)
 
 
@@ -137,11 +141,12 @@ def _reports(results: Results) -> dict[str, bytes]:
 def _write(folder: Path, files: dict[str, bytes], runs: Mapping[str, Meta]) -> None:
     claim(folder, runs)
     before = _manifest(folder)
-    owned = {"format": FORMAT, "files": sorted({*before["files"], *files})}
+    owned = {"files": sorted({*before["files"], *files})}
     if owned["files"] != before["files"]:  # first, so that a kill leaves no file without an owner
         replace_files(_manifest_file(folder, before | owned))
     unfinished = {k: v for k, v in before.get("unfinished", {}).items() if k not in runs}
     after = {**before, **owned, **runs, "unfinished": unfinished}
+    after["format"] = FORMAT if runs else before["format"]
     contents = {folder / name: data for name, data in files.items()}
     replace_files(contents | _manifest_file(folder, after))
 
@@ -176,7 +181,7 @@ def _stored(folder: Path, without: Collection[str] = ()) -> Results:
         journal, stored = Journal(folder, kind), manifest.get(kind)
         meta, records = journal.read() if journal.path.exists() else (stored, [])
         if meta and meta["id"] != (stored or {}).get("id"):
-            results.tables |= _journalled(kind, records)
+            results.tables |= _journalled(kind, meta, records)
         elif stored:
             meta = stored | (_UNFINISHED if kind in unfinished else {})
             results.tables |= {name: _table(folder, name, stored) for name in TABLES_OF[kind]}
@@ -185,13 +190,13 @@ def _stored(folder: Path, without: Collection[str] = ()) -> Results:
     return results
 
 
-def _journalled(kind: str, records: list[Any]) -> dict[str, pd.DataFrame]:
+def _journalled(kind: str, meta: Meta, records: list[Any]) -> dict[str, pd.DataFrame]:
     tables = {
-        name: table(name, [row for record in records for row in record.get(name, ())])
+        name: _current(name, meta, table(name, [row for r in records for row in r.get(name, ())]))
         for name in TABLES_OF[kind]
     }
     if kind == "run":
-        tables["results"]["fails"] = tables["results"]["verdict"].isin(FAULTS)
+        tables["results"]["fails"] = tables["results"]["verdict"].isin(FAULTY)
     return tables
 
 
@@ -204,4 +209,9 @@ def _table(folder: Path, name: str, meta: Meta) -> pd.DataFrame:
         raise UsageError(f"cannot read {path}: {describe(error)}") from None
     if "digests" in meta and meta["digests"][name] != _digest(data):
         raise UsageError(f"{path} is not the table of the run in {folder / MANIFEST}")
-    return migrated(name, frame)
+    return _current(name, meta, with_every_column(name, frame))
+
+
+def _current(name: str, meta: Meta, frame: pd.DataFrame) -> pd.DataFrame:
+    """A folder may hold runs of several formats, so each states its own."""
+    return frame if "format" in meta else migrated(name, frame)

@@ -1,72 +1,72 @@
-"""The columns of each stored table. docs/results.md says what they mean."""
+"""Between typed rows and pandas frames."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import MISSING, fields
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from opgauge.core.faults import Word
+from opgauge.results import rows
+
 KEY = ["op", "case", "backend", "dtype", "quantity"]
-VERDICTS = ("error", "wrong", "loose", "accurate", "undefined", "unsupported")
-"""From the most serious."""
-FAULTS = ["wrong", "error"]
-
-
-def _columns(**names_by_type: str) -> dict[str, str]:
-    return {name: kind for kind, names in names_by_type.items() for name in names.split()}
-
-
-COLUMNS: dict[str, dict[str, str]] = {
-    "results": {
-        **_columns(str="op case backend dtype quantity verdict", bool="known"),
-        **_columns(float="budget_used ulps expected got", str="cause"),
-        **_columns(bool="fails", str="change reason report symptom fits"),
-        **_columns(float="input inaccuracy kink", int="element upstream failed"),
-        **_columns(str="shape layout family arguments convention"),
-        **_columns(bool="composed native_too shipped", str="kind faults excess"),
+TABLES_OF: dict[str, dict[str, Any]] = {
+    "run": {
+        "results": rows.ResultRow,
+        "disagreement": rows.DisagreementRow,
+        "samples": rows.SampleRow,
     },
-    "disagreement": _columns(
-        str="op case dtype quantity backend other", float="distance", bool="agree both_wrong"
-    ),
-    "samples": _columns(str=" ".join(KEY), object="input upstream expected got ulps"),
-    "timings": {
-        **_columns(str="op backend dtype shape pass"),
-        **_columns(float="seconds low high first_call_seconds"),
-        **_columns(float="bytes_per_second of_copy peak_bytes budget_used"),
-        **_columns(str="case status verdict cause", int="rank") | _columns(str="timed_verdict"),
-    },
-    "comparisons": {
-        **_columns(str="op backend against dtype shape pass outcome"),
-        **_columns(float="ratio low high", int="pairs", str="case cause"),
-    },
-    "sweeps": {
-        **_columns(str="op backend dtype quantity", int="inputs"),
-        **_columns(float="max_ulps worst_input", str="verdict", bool="known fails"),
-        **_columns(float="max_ulps_normal budget_used input expected got"),
-        **_columns(int="failed loose monotonic_breaks"),
-        **_columns(float="first_break", str="case cause reason kind", object="failing_ranges"),
-    },
-    "parts": _columns(str="op backend dtype quantity", int="first_bits") | _columns(str="facts"),
-    "binades": _columns(
-        str="op backend dtype quantity", float="input max_ulps budget_used", int="failed"
-    ),
+    "bench": {"timings": rows.TimingRow, "comparisons": rows.ComparisonRow},
+    "sweep": {"sweeps": rows.SweepRow, "binades": rows.BinadeRow, "parts": rows.PartRow},
 }
-TABLES_OF = {
-    "run": ("results", "disagreement", "samples"),
-    "bench": ("timings", "comparisons"),
-    "sweep": ("sweeps", "binades", "parts"),
-}
-"""By kind of command."""
-_BLANK = {"str": "", "bool": False, "int": 0, "float": float("nan"), "object": None}
+"""By kind of command, its main table first."""
+_ROW_TYPES = {name: row for tables in TABLES_OF.values() for name, row in tables.items()}
+Row = TypeVar("Row")
 
 
-def table(name: str, rows: Iterable[Mapping[str, Any]] = ()) -> pd.DataFrame:
-    rows = list(rows)
+def table(name: str, rows: Iterable[Any] = ()) -> pd.DataFrame:
+    """Of typed rows, or of their fields as a journal holds them."""
+    plain = [row if isinstance(row, Mapping) else vars(row) for row in rows]
     if name == "samples":  # as arrays, which are a quarter of the size of lists
-        rows = [{k: np.array(v) if isinstance(v, list) else v for k, v in r.items()} for r in rows]
-    return pd.DataFrame(
-        {
-            column: pd.Series([row.get(column, _BLANK[kind]) for row in rows], dtype=kind)
-            for column, kind in COLUMNS[name].items()
-        }
+        plain = [
+            {k: np.array(v) if isinstance(v, list) else v for k, v in r.items()} for r in plain
+        ]
+    columns = {}
+    for field in fields(_ROW_TYPES[name]):
+        column, default = (
+            field.name.rstrip("_"),
+            None if field.default is MISSING else field.default,
+        )
+        values = [row.get(field.name, row.get(column, default)) for row in plain]
+        columns[column] = pd.Series(values, dtype=_dtype(field.type))
+    return pd.DataFrame(columns)
+
+
+def with_every_column(name: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """A stored table, with the default in each column that was added after it."""
+    absent = [field for field in fields(_ROW_TYPES[name]) if field.name.rstrip("_") not in frame]
+    return frame.assign(
+        **{f.name: pd.Series(f.default, frame.index, _dtype(f.type)) for f in absent}
     )
+
+
+def rows_of(frame: pd.DataFrame, row_type: type[Row]) -> list[Row]:
+    columns = {}
+    for field in fields(row_type):  # type: ignore[arg-type]
+        values = frame[field.name.rstrip("_")].tolist()
+        columns[field.name] = map(field.type, values) if _is_word(field.type) else values  # type: ignore[arg-type]
+    return [
+        row_type(**dict(zip(columns, row, strict=True)))
+        for row in zip(*columns.values(), strict=True)
+    ]
+
+
+def _is_word(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, Word)
+
+
+def _dtype(annotation: Any) -> Any:
+    if annotation is str or _is_word(annotation):
+        return "str"
+    return annotation if annotation in (bool, int, float) else object

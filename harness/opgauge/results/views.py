@@ -6,10 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from opgauge.core.faults import FAULTY
 from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
 from opgauge.results.findings import number
 from opgauge.results.results import Results
-from opgauge.results.tables import FAULTS
+from opgauge.results.rows import ComparisonRow, SweepRow, TimingRow
+from opgauge.results.tables import rows_of
 from opgauge.results.wording import count
 
 STATUSES = ("error", "wrong", "fails", "known", "loose", "accurate", "undefined", "unsupported")
@@ -24,7 +26,7 @@ class Grid:
 
 
 def statuses(frame: pd.DataFrame) -> pd.Series:
-    is_fault = frame["verdict"].isin(FAULTS)
+    is_fault = frame["verdict"].isin(FAULTY)
     return frame["verdict"].mask(frame["known"], "known").mask(frame["fails"] & ~is_fault, "fails")
 
 
@@ -64,11 +66,12 @@ def duration(seconds: float) -> str:
     return f"{seconds / size:.3g} {unit}"
 
 
-def timing_cell(row: dict[str, Any]) -> str:
-    if row["status"] != "timed":
-        return "-" if row["status"] == "unsupported" else row["status"]
-    mark = f" ({row['verdict']})" if row["verdict"] in FAULTS else " *" * (row["rank"] == 1)
-    return duration(row["seconds"]) + mark
+def timing_cell(row: TimingRow) -> str:
+    if row.status != "timed":
+        return "-" if row.status == "unsupported" else row.status
+    if row.verdict in FAULTY:
+        return f"{duration(row.seconds)} ({row.verdict})"
+    return duration(row.seconds) + (" *" if row.rank == 1 else "")
 
 
 def timings(results: Results) -> Grid:
@@ -76,10 +79,10 @@ def timings(results: Results) -> Grid:
     if frame.duplicated([*key, "backend"]).any():
         key.insert(1, "case")
     backends, cells = list(frame["backend"].unique()), dict[Any, dict[str, str]]()
-    for row in frame.to_dict("records"):
-        cells.setdefault(tuple(row[column] for column in key), {})[row["backend"]] = timing_cell(
-            row
-        )
+    for place, row in zip(
+        frame[key].itertuples(index=False), rows_of(frame, TimingRow), strict=True
+    ):
+        cells.setdefault(place, {})[row.backend] = timing_cell(row)
     return Grid(
         [*key, *backends], [[*k, *(row.get(b, "-") for b in backends)] for k, row in cells.items()]
     )
@@ -89,14 +92,12 @@ def comparisons(results: Results) -> Grid:
     key = ["op", "dtype", "shape", "pass", "backend", "against"]
     rows = [
         [
-            *(row[column] for column in key),
-            "-"
-            if math.isnan(row["ratio"])
-            else f"{row['ratio']:.3f} ({row['low']:.3f} to {row['high']:.3f})",
-            str(row["pairs"]),
-            row["outcome"] + f": {row['cause']}" * bool(row["cause"]),
+            *(row.op, row.dtype, row.shape, row.pass_, row.backend, row.against),
+            "-" if math.isnan(row.ratio) else f"{row.ratio:.3f} ({row.low:.3f} to {row.high:.3f})",
+            str(row.pairs),
+            f"{row.outcome}: {row.cause}" if row.cause else row.outcome,
         ]
-        for row in results.table("comparisons").to_dict("records")
+        for row in rows_of(results.table("comparisons"), ComparisonRow)
     ]
     return Grid([*key, "ratio of times", "pairs", "outcome"], rows)
 
@@ -120,30 +121,29 @@ def sweeps(results: Results) -> Grid:
     key = ["op", "backend", "dtype", "quantity"]
     rows = [
         [
-            *(row[column] for column in key),
-            f"{row['inputs']:,}",
-            f"{row['max_ulps']:.3g}",
-            number(row["worst_input"], row["dtype"]),
-            f"{row['max_ulps_normal']:.3g}",
-            f"{row['failed']:,}",
-            f"{row['monotonic_breaks']:,}",
-            row["verdict"] + " (known)" * row["known"],
+            *(row.op, row.backend, row.dtype, row.quantity),
+            f"{row.inputs:,}",
+            f"{row.max_ulps:.3g}",
+            number(row.worst_input, row.dtype),
+            f"{row.max_ulps_normal:.3g}",
+            f"{row.failed:,}",
+            f"{row.monotonic_breaks:,}",
+            f"{row.verdict} (known)" if row.known else str(row.verdict),
         ]
-        for row in results.sweeps.to_dict("records")
+        for row in rows_of(results.sweeps, SweepRow)
     ]
     return Grid(
         [*key, "inputs", "max ulps", "at", "on normal results", "failed", "breaks", "verdict"], rows
     )
 
 
-def sweep_text(row: dict[str, Any]) -> str:
+def sweep_text(row: SweepRow) -> str:
     """Why a sweep is at fault, and where."""
-    text = row["reason"] or row["cause"]
-    if row["failed"] and row["inputs"]:
-        x, expected, got = (number(row[k], row["dtype"]) for k in ("input", "expected", "got"))
+    text = row.reason or row.cause
+    if row.failed and row.inputs:
+        x, expected, got = (number(v, row.dtype) for v in (row.input, row.expected, row.got))
         ends = [
-            dict.fromkeys(number(end, row["dtype"]) for end in pair)
-            for pair in row["failing_ranges"]
+            dict.fromkeys(number(end, row.dtype) for end in pair) for pair in row.failing_ranges
         ]
         ranges = [" to ".join(pair) for pair in ends]
         text = f"{text.removesuffix('.')}. At {x}: expected {expected}, got {got}."
@@ -155,8 +155,8 @@ def sweep_text(row: dict[str, Any]) -> str:
 def notes(results: Results) -> list[str]:
     """What the tables leave unsaid."""
     lines = [
-        f"{row['op']} on {row['backend']}, {row['dtype']}, {row['quantity']}: {sweep_text(row)}"
-        for row in results.sweeps.query("fails").to_dict("records")
+        f"{row.op} on {row.backend}, {row.dtype}, {row.quantity}: {sweep_text(row)}"
+        for row in rows_of(results.sweeps.query("fails"), SweepRow)
     ]
     if len(timed := results.timings):
         threads = results.runs["bench"]["threads"]

@@ -3,8 +3,10 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from opgauge.results.attempts import MAIN_TABLES, attempts
+from opgauge.results.attempts import attempts
 from opgauge.results.findings import Finding
+from opgauge.results.rows import SweepRow
+from opgauge.results.tables import TABLES_OF, rows_of
 
 if TYPE_CHECKING:
     from opgauge.results.results import Results
@@ -48,7 +50,7 @@ def caveats(results: "Results") -> list[str]:
     """What a reader of the outcome must know besides: above all, what was not judged."""
     reasons: Counter[str] = Counter()
     for kind in results.runs:
-        why = attempts(kind, results.table(MAIN_TABLES[kind]))["why"]
+        why = attempts(kind, results.table(next(iter(TABLES_OF[kind]))))["why"]
         reasons.update(why[why != ""].value_counts(sort=False).to_dict())
     shown = [f"{why} ({number:,})" for why, number in reasons.most_common(_MOST_REASONS)]
     if rest := reasons.most_common()[_MOST_REASONS:]:
@@ -63,10 +65,10 @@ def finding_lines(finding: Finding) -> list[str]:
     worst = finding.worst
     status = "" if finding.status == "new" else f" ({finding.status})"
     return [
-        f"{worst['verdict']}{status}: {finding.title} [{count(len(finding.rows), 'row')}]",
+        f"{worst.verdict}{status}: {finding.title} [{count(len(finding.rows), 'row')}]",
         f"  cause: {finding.cause}",
         f"  worst: {finding.worst_text}",
-        *([f"  beyond what is accepted: {worst['excess']}"] if worst["excess"] else []),
+        *([f"  beyond what is accepted: {worst.excess}"] if worst.excess else []),
     ]
 
 
@@ -74,9 +76,9 @@ def summary(results: "Results") -> str:
     failing = [finding for finding in results.findings if finding.fails]
     lines = [outcome(results), *caveats(results), *results.problems]
     lines += [line for finding in failing[:MOST_FINDINGS] for line in finding_lines(finding)]
-    for row in results.sweeps.query("fails").to_dict("records"):
-        where = f"{row['op']} on {row['backend']}, {row['dtype']}, {row['quantity']}"
-        lines.append(f"{row['verdict']}: {where}: {row['cause']}".removesuffix(": "))
+    for row in rows_of(results.sweeps.query("fails"), SweepRow):
+        where = f"{row.op} on {row.backend}, {row.dtype}, {row.quantity}"
+        lines.append(f"{row.verdict}: {where}: {row.cause}".removesuffix(": "))
     if len(failing) > MOST_FINDINGS:
         lines.append(f"and {count(len(failing) - MOST_FINDINGS, 'more finding')}")
     return "\n".join(lines)

@@ -1,11 +1,13 @@
 """What is sent to a backend, and what comes back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from opgauge.core.arrays import Array
 from opgauge.core.faults import Fault
+from opgauge.core.quantities import Quantity
+from opgauge.worker.layouts import LAYOUTS
 
 
 @dataclass(frozen=True)
@@ -22,28 +24,45 @@ class Step:
     shift: float = 0
 
 
+Upstream = Mapping[str, Array]
+"""By output. One that is left out takes no part in the backward pass."""
+
+
 @dataclass(frozen=True)
 class Call:
     steps: tuple[Step, ...]
     dtype: str
     tensors: Mapping[str, Array]
-    layout: str = "contiguous"
+    outputs: tuple[str, ...] = ("value",)
     differentiate: tuple[str, ...] = ()
-    upstreams: tuple[Array, ...] = ()
+    upstreams: tuple[Upstream, ...] = ()
+    """One for each backward pass."""
+    layouts: Mapping[str, str] = field(default_factory=dict)
+    """By tensor, where that is not contiguous."""
+    upstream_layout: str = "contiguous"
     source: str = ""
     """A program that defines `call(*tensors)`, to be run in place of the steps."""
     native: bool = False
     """Run the framework's own op, even where a user's function is on trial."""
 
+    def forward_only(self) -> "Call":
+        return replace(self, differentiate=(), upstreams=())
+
+    def laid_out(self) -> dict[str, Array]:
+        """Fresh copies of the tensors, each in its layout."""
+        return {k: LAYOUTS[self.layouts.get(k, "contiguous")](a) for k, a in self.tensors.items()}
+
 
 @dataclass
 class Outcome:
-    values: list[Array] = field(default_factory=list)
-    """Each distinct result, of all the calls that were made."""
-    gradients: list[dict[str, Array]] = field(default_factory=list)
-    """For each upstream."""
+    arrays: dict[Quantity, list[Array]] = field(default_factory=dict)
+    """Each distinct result that an output had in any call; a gradient for each backward pass."""
     value_failure: Fault | None = None
     gradient_failure: Fault | None = None
     overwritten: list[str] = field(default_factory=list)
+    is_upstream_overwritten: bool = False
     device_failed: bool = False
     """Every later call in this process would fail too, as after a CUDA assertion."""
+
+    def failure_of(self, quantity: Quantity) -> Fault | None:
+        return self.gradient_failure if quantity.is_gradient else self.value_failure

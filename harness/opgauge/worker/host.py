@@ -16,10 +16,11 @@ from opgauge.core.arrays import Array
 from opgauge.core.backend import Backend
 from opgauge.core.errors import Unavailable, Unsupported
 from opgauge.core.faults import Fault
+from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.core.quiet import without_warnings
-from opgauge.worker.call import Call, Outcome, Step
+from opgauge.worker.call import Call, Outcome, Step, Upstream
 from opgauge.worker.function import FunctionFacts, facts_of, import_function
-from opgauge.worker.layouts import layout_of
+from opgauge.worker.layouts import LAYOUTS
 from opgauge.worker.provenance import Witness, code_digest
 
 _MOST_PROGRAMS = 400
@@ -105,8 +106,14 @@ class Host:
                     os._exit(0)
 
     def place(self, call: Call) -> list[Any]:
-        arranged = (layout_of(name, call.layout)(array) for name, array in call.tensors.items())
-        return [self.adapter.place(array) for array in arranged]
+        return [self.adapter.place(array) for array in call.laid_out().values()]
+
+    def place_upstream(self, call: Call, upstream: Upstream) -> Any:
+        """A tensor, or for several outputs a tuple, with None for each that is left out."""
+        placed = {
+            k: self.adapter.place(LAYOUTS[call.upstream_layout](a)) for k, a in upstream.items()
+        }
+        return tuple(map(placed.get, call.outputs)) if call.outputs[1:] else placed[call.outputs[0]]
 
     def program(self, call: Call, *, backward: bool) -> Function:
         """The call's function of its tensors, as this backend's mode runs it."""
@@ -121,7 +128,7 @@ class Host:
         names = tuple(call.tensors)
         positions = tuple(map(names.index, differentiate))
         key = (call.steps, call.source, names, positions, call.native)
-        self._compiled.add((key, call.dtype, call.tensors["input"].shape))
+        self._compiled.add((key, call.dtype, call.tensors[names[0]].shape))
         if len(self._compiled) > _MOST_PROGRAMS:
             self._compiled.clear()
             self._programs.clear()
@@ -142,7 +149,7 @@ class Host:
                 outcome.gradient_failure = _failure_of(self._take_gradients, call, outcome)
             # A framework's own value came with its gradients, which saves a compilation. A user's
             # function may have another path for inference.
-            is_known = self.adapter.compiles and self.function is None and outcome.gradients
+            is_known = self.adapter.compiles and self.function is None and outcome.arrays
             if outcome.gradient_failure or not is_known:
                 outcome.value_failure = _failure_of(self._take_value, call, outcome)
         if outcome.value_failure or outcome.gradient_failure:
@@ -154,43 +161,49 @@ class Host:
 
     def _take_value(self, call: Call, outcome: Outcome) -> None:
         tensors = self.place(call)
-        self.keep_value(self.program(call, backward=False)(*tensors), outcome)
-        self._note_overwritten(call.tensors, tensors, outcome)
+        self.keep_value(call, self.program(call, backward=False)(*tensors), outcome)
+        self._note_overwritten(call, tensors, outcome)
 
     def _take_gradients(self, call: Call, outcome: Outcome) -> None:
         recorder = self._made(call, self.adapter.recorder, call.differentiate)
         for upstream in call.upstreams:
-            tensors = self.place(call)
-            placed = self.adapter.place(layout_of("upstream", call.layout)(upstream))
+            tensors, placed = self.place(call), self.place_upstream(call, upstream)
             if recorder:
                 value, pullback = recorder(*tensors)
-                self.keep_value(value, outcome)
+                self.keep_value(call, value, outcome)
                 gradients = pullback(placed)
             else:
                 value, gradients = self.program(call, backward=True)(placed, *tensors)
-            self.keep_value(value, outcome)
+            self.keep_value(call, value, outcome)
             self.keep_gradients(call, gradients, outcome)
-            before = {**call.tensors, "upstream": upstream}
-            self._note_overwritten(before, [*tensors, placed], outcome)
+            self._note_overwritten(call, tensors, outcome)
+            for name, tensor in _by_output(call, placed).items():
+                if name in upstream and not self.in_place and self._differs(upstream[name], tensor):
+                    outcome.is_upstream_overwritten = True
 
-    def keep_value(self, tensor: Any, outcome: Outcome) -> None:
-        value = self.adapter.fetch(tensor)
-        if not any(_same_bits(value, other) for other in outcome.values):
-            outcome.values.append(np.array(value))  # a kernel may reuse its output buffer
+    def keep_value(self, call: Call, result: Any, outcome: Outcome) -> None:
+        for name, tensor in _by_output(call, result).items():
+            value, kept = self.adapter.fetch(tensor), outcome.arrays.setdefault(Quantity(name), [])
+            if not any(_same_bits(value, other) for other in kept):
+                kept.append(np.array(value))  # a kernel may reuse its output buffer
 
     def keep_gradients(self, call: Call, gradients: Any, outcome: Outcome) -> None:
         fetched = [np.array(self.adapter.fetch(gradient)) for gradient in gradients]
-        outcome.gradients.append(dict(zip(call.differentiate, fetched, strict=True)))
+        for name, gradient in zip(call.differentiate, fetched, strict=True):
+            outcome.arrays.setdefault(gradient_of(name), []).append(gradient)
 
-    def _note_overwritten(
-        self, arrays: Mapping[str, Array], tensors: list[Any], outcome: Outcome
-    ) -> None:
-        for (name, before), tensor in zip(arrays.items(), tensors, strict=True):
-            if self.in_place and name in ("input", "upstream"):
-                continue
-            after = self.adapter.fetch(tensor)
-            if name not in outcome.overwritten and not _same_values(before, after):
+    def _note_overwritten(self, call: Call, tensors: list[Any], outcome: Outcome) -> None:
+        guarded = list(zip(call.tensors.items(), tensors, strict=True))
+        for (name, before), tensor in guarded[1:] if self.in_place else guarded:
+            if name not in outcome.overwritten and self._differs(before, tensor):
                 outcome.overwritten.append(name)
+
+    def _differs(self, before: Array, tensor: Any) -> bool:
+        after = self.adapter.fetch(tensor)
+        # Placing an array may narrow its labels or rewrite a NaN's payload.
+        return not _same_bits(before, after) and not np.array_equal(
+            before.astype(float), after.astype(float), equal_nan=True
+        )
 
     def op_function(self, op: str, native: bool) -> Function:
         if self.function is not None and not native:
@@ -230,6 +243,14 @@ def _defined(source: str) -> Function:
     return namespace["call"]
 
 
+def _by_output(call: Call, result: Any) -> dict[str, Any]:
+    if len(call.outputs) == 1:
+        return {call.outputs[0]: result}
+    if not isinstance(result, tuple | list) or len(result) != len(call.outputs):
+        raise TypeError(f"the result should be a tuple of {', '.join(call.outputs)}")
+    return dict(zip(call.outputs, result, strict=True))
+
+
 def _failure_of(action: Function, *arguments: Any) -> Fault | None:
     try:
         action(*arguments)
@@ -240,8 +261,3 @@ def _failure_of(action: Function, *arguments: Any) -> Fault | None:
 
 def _same_bits(a: Array, b: Array) -> bool:
     return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()
-
-
-def _same_values(a: Array, b: Array) -> bool:
-    """Placing an array may narrow its labels or rewrite a NaN's payload."""
-    return _same_bits(a, b) or np.array_equal(a.astype(float), b.astype(float), equal_nan=True)

@@ -51,9 +51,3 @@ def in_memory(view: Array) -> tuple[Array, list[int], int]:
     memory = (view if view.base is None else view.base).ravel(order="K")
     offset = (view.ctypes.data - memory.ctypes.data) // view.itemsize
     return memory, [stride // view.itemsize for stride in view.strides], offset
-
-
-def layout_of(tensor: str, layout: str) -> Callable[[Array], Array]:
-    """Some tensors stay contiguous, so that a kernel cannot use one's strides for another."""
-    shared = layout == "sliced" or (layout, tensor) == ("transposed", "upstream")
-    return LAYOUTS[layout] if tensor == "input" or shared else contiguous

@@ -1,6 +1,7 @@
 """Times one call on one backend. This runs in the worker."""
 
 import gc
+import math
 import re
 import statistics
 import time
@@ -17,7 +18,6 @@ from opgauge.core.errors import Unsupported, describe
 from opgauge.core.faults import Fault
 from opgauge.worker.call import Call, Outcome
 from opgauge.worker.host import Host
-from opgauge.worker.layouts import layout_of
 
 _WARM_UP_SECONDS = 0.004
 _BEYOND_CACHE_BYTES = 256 * 2**20
@@ -48,15 +48,16 @@ def prepare(
     adapter, outcome = host.adapter, Outcome() if keep else None
     try:
         with host.scope(call.dtype):
-            arrays = {name: tiled(array, shapes[name]) for name, array in call.tensors.items()}
-            tensors = host.place(replace(call, tensors=arrays))
-            written = np.prod(shapes["result"], dtype=np.int64) * arrays["input"].itemsize
+            call = tiled_call(call if backward else call.forward_only(), shapes)
+            tensors, arrays = host.place(call), call.tensors
+            item_bytes = next(iter(arrays.values())).itemsize
+            written = item_bytes * sum(math.prod(shapes[name]) for name in call.outputs)
             moved = written + sum(array.nbytes for array in arrays.values())
             if backward:
-                upstream = tiled(call.upstreams[0], shapes["result"])
-                tensors.insert(0, adapter.place(layout_of("upstream", call.layout)(upstream)))
+                tensors.insert(0, host.place_upstream(call, call.upstreams[0]))
                 moved += written + sum(arrays[name].nbytes for name in call.differentiate)
-            program = host.program(replace(call, tensors=arrays), backward=backward)
+            program = host.program(call, backward=backward)
+            call = replace(call, tensors={}, upstreams=())  # frees the host's copies
             del arrays
             run = partial(program, *tensors)
             adapter.synchronize(tensors)
@@ -80,7 +81,7 @@ def prepare(
 
 def _keep(host: Host, call: Call, result: Any, backward: bool, outcome: Outcome | None) -> None:
     if outcome:
-        host.keep_value(result[0] if backward else result, outcome)
+        host.keep_value(call, result[0] if backward else result, outcome)
     if outcome and backward:
         host.keep_gradients(call, result[1], outcome)
 
@@ -130,7 +131,17 @@ def _large_buffer(host: Host) -> Any:
     return host.held["buffer"]
 
 
-def tiled(array: Array, shape: Shape) -> Array:
+def tiled_call(call: Call, shapes: Mapping[str, Shape]) -> Call:
+    """At full size, with its first upstream alone."""
+
+    def at_full_size(arrays: Mapping[str, Array]) -> dict[str, Array]:
+        return {name: _tiled(array, shapes[name]) for name, array in arrays.items()}
+
+    upstreams = tuple(map(at_full_size, call.upstreams[:1]))
+    return replace(call, tensors=at_full_size(call.tensors), upstreams=upstreams)
+
+
+def _tiled(array: Array, shape: Shape) -> Array:
     if array.shape == shape:
         return array
     repeats = [-(-full // own) for own, full in zip(array.shape, shape, strict=True)]

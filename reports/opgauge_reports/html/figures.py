@@ -9,8 +9,8 @@ import pandas as pd
 
 from opgauge import Results
 from opgauge.core.arrays import Array, parse_shape
+from opgauge.core.faults import FAULTY
 from opgauge.core.formats import FORMATS
-from opgauge.results.tables import FAULTS
 
 Figure = dict[str, Any]
 Choices = dict[str, list[Figure]]
@@ -183,7 +183,7 @@ class Plots:
         traces = []
         for row in largest.itertuples():
             style = self._style(row.backend)
-            style["marker"] |= {"size": 12, **({"symbol": "x"} if row.verdict in FAULTS else {})}
+            style["marker"] |= {"size": 12, **({"symbol": "x"} if row.verdict in FAULTY else {})}
             used = min(max(row.budget_used, 1e-3), 1e3)
             traces.append(
                 {

@@ -14,7 +14,8 @@ from plotly.offline import get_plotlyjs
 from opgauge import Results, __version__
 from opgauge.results import views, wording
 from opgauge.results.findings import Finding, number, row_text
-from opgauge.results.tables import KEY
+from opgauge.results.rows import ResultRow, SweepRow
+from opgauge.results.tables import KEY, rows_of
 from opgauge_reports.html import conventions, figures
 
 _MOST_FINDINGS, _MOST_ROWS_OF_FINDING, _MOST_ROWS_OF_OP = 300, 8, 60
@@ -62,7 +63,7 @@ def render(results: Results) -> str:
         examples=list(_examples(results, frame)),
         timings=_timings(results.timings),
         comparisons=views.comparisons(results),
-        sweeps=results.sweeps.to_dict("records"),
+        sweeps=rows_of(results.sweeps, SweepRow),
         plots=plots,
         runs=[
             (kind, each)
@@ -89,7 +90,7 @@ def _by_cause(findings: list[Finding]) -> list[list[Finding]]:
         groups.setdefault((finding.status, finding.cause), []).append(finding)
     return sorted(
         groups.values(),
-        key=lambda alike: 0 if alike[0].fails else 1 / len({f.worst["backend"] for f in alike}),
+        key=lambda alike: 0 if alike[0].fails else 1 / len({f.worst.backend for f in alike}),
     )
 
 
@@ -119,18 +120,18 @@ def _agreement(pairs: pd.DataFrame) -> dict[tuple[str, str], Row]:
 
 def _shared_faults(pairs: pd.DataFrame, frame: pd.DataFrame) -> list[Row]:
     """Where comparing one framework with another passes, and both are wrong."""
-    key, found = ["op", "case", "dtype", "quantity"], []
+    key, found = ["op", "case", "dtype", "quantity"], list[Row]()
     alike = pairs[pairs["agree"] & pairs["both_wrong"]]
     judged = frame[frame["element"] >= 0].merge(alike[key].drop_duplicates())
     sharing = {k: {*rows["backend"], *rows["other"]} for k, rows in alike.groupby(key)}
     for k, rows in judged.groupby(key, sort=False):
         names = [name for name in rows["backend"] if name in sharing[k]]
-        example = rows[rows["backend"] == names[0]].iloc[0].to_dict()
-        found.append({**example, "backends": names, "all": len(names) == len(rows)})
+        (example,) = rows_of(rows[rows["backend"] == names[0]].head(1), ResultRow)
+        found.append({"example": example, "backends": names, "all": len(names) == len(rows)})
     found.sort(key=lambda row: (row["all"], len(row["backends"])), reverse=True)
     distinct: dict[tuple[str, ...], Row] = {}
     for row in found:
-        distinct.setdefault((row["op"], row["quantity"], *row["backends"]), row)
+        distinct.setdefault((row["example"].op, row["example"].quantity, *row["backends"]), row)
     return list(distinct.values())[:_MOST_SHARED_FAULTS]
 
 

@@ -14,19 +14,21 @@ from opgauge.cases.loader import load_cases
 from opgauge.cases.model import MAX_ELEMENTS
 from opgauge.cases.selection import Job, Selection, as_list, units_of
 from opgauge.commands.bench.benchmark import PASSES, Benchmark
-from opgauge.commands.bench.duel import Duel, fought
+from opgauge.commands.bench.duel import Duel, decide
 from opgauge.commands.bench.ranking import timing_rows
 from opgauge.commands.check import find_backend
 from opgauge.commands.run import Names, PathLike, command_line, fingerprint
 from opgauge.core import plugins
 from opgauge.core.arrays import parse_shape
 from opgauge.core.errors import UsageError
+from opgauge.core.faults import FAULTY
 from opgauge.engine.session import Progress, Record, Session
 from opgauge.engine.subjects import Candidate, Subject, started
 from opgauge.ops.registry import find_op
 from opgauge.results.gate.passing import functions_of, nothing_judged
 from opgauge.results.results import Meta, Results
-from opgauge.results.tables import FAULTS, table
+from opgauge.results.rows import ComparisonRow, TimingRow
+from opgauge.results.tables import rows_of, table
 from opgauge.worker import stopwatch
 
 DEFAULT_THRESHOLD = 0.05
@@ -127,28 +129,24 @@ def _faults(
     So a backend fails only by an error on the user's specs or in a comparison, or by being wrong
     on a timed input on which its reference is not.
     """
-    rows, lines = timings.to_dict("records"), dict[str, None]()
-    key = operator.itemgetter("op", "case", "dtype", "pass")
-    right = {key(r) for r in rows if r["backend"] == reference and not _is_wrong_as_timed(r)}
+    rows, lines = rows_of(timings, TimingRow), dict[str, None]()
+    key = operator.attrgetter("op", "case", "dtype", "pass_")
+    right = {key(r) for r in rows if r.backend == reference and not r.is_wrong_as_timed}
     for row in rows:
-        is_function = row["backend"] in functions
-        if row["status"] == "error" and (is_function or own_specs or reference):
+        is_function = row.backend in functions
+        if row.status == "error" and (is_function or own_specs or reference):
             verdict = "error"
         elif (
-            row["status"] == "timed"
-            and row["verdict"] in FAULTS
-            and (is_function or (key(row) in right and _is_wrong_as_timed(row)))
+            row.status == "timed"
+            and row.verdict in FAULTY
+            and (is_function or (key(row) in right and row.is_wrong_as_timed))
         ):
-            verdict = row["verdict"]
+            verdict = row.verdict
         else:
             continue
-        where = f"{row['op']} on {row['backend']}, {row['dtype']}, {row['shape']}"
-        lines[f"{verdict}: {where}: {row['cause']}"] = None
+        where = f"{row.op} on {row.backend}, {row.dtype}, {row.shape}"
+        lines[f"{verdict}: {where}: {row.cause}"] = None
     return list(lines)
-
-
-def _is_wrong_as_timed(row: Record) -> bool:
-    return row["timed_verdict"] in FAULTS
 
 
 def _partly_judged(timings: pd.DataFrame, functions: Sequence[str]) -> list[str]:
@@ -205,26 +203,27 @@ def _gate(
     for position, candidate in enumerate(candidates):
         duels = [Duel(benchmark, which) for benchmark in benchmarks for which in PASSES]
         start_pair = partial(_started, [reference, candidate], op=jobs[0][0].op.name)
-        for _ in fought(duels, start_pair, threshold, len(candidates)):
+        for _ in decide(duels, start_pair, threshold, len(candidates)):
             if session.progress:
                 session.progress(position * len(duels) + sum(bool(d.outcome) for d in duels), total)
-        names = {"backend": candidate.name, "against": reference.name}
-        rows += [duel.row() | names for duel in duels if duel.outcome != "unsupported"]
-    key = operator.itemgetter("op", "case", "dtype", "pass", "backend")
-    faults = {key(t): t["cause"] for t in timings.to_dict("records") if t["verdict"] in FAULTS}
+        rows += [
+            duel.row(candidate.name, reference.name)
+            for duel in duels
+            if duel.outcome != "unsupported"
+        ]
+    key = operator.attrgetter("op", "case", "dtype", "pass_", "backend")
+    faults = {key(row): row.cause for row in rows_of(timings, TimingRow) if row.verdict in FAULTY}
     for row in rows:
-        if row["outcome"] == "faster" and key(row) in faults:
-            row |= {"outcome": "inconclusive", "cause": f"faster, but wrong on {faults[key(row)]}"}
+        if row.outcome == "faster" and key(row) in faults:
+            row.outcome, row.cause = "inconclusive", f"faster, but wrong on {faults[key(row)]}"
     failing = ("slower", "error", "inconclusive") if strict else ("slower", "error")
-    meta["problems"] = [_problem(row) for row in rows if row["outcome"] in failing]
-    if not any(row["pairs"] or row["outcome"] == "error" for row in rows):
+    meta["problems"] = [_problem(row) for row in rows if row.outcome in failing]
+    if not any(row.pairs or row.outcome == "error" for row in rows):
         meta["problems"] = ["nothing could be compared: no case suits both sides"]
     return table("comparisons", rows)
 
 
-def _problem(row: Record) -> str:
-    where = f"{row['op']} on {row['backend']}, {row['dtype']}, {row['shape']}, {row['pass']}"
-    ratio = (
-        f"{row['ratio']:.2f}× the time of {row['against']} ({row['low']:.2f} to {row['high']:.2f})"
-    )
-    return f"{row['outcome']}: {where}: {row['cause'] or ratio}"
+def _problem(row: ComparisonRow) -> str:
+    where = f"{row.op} on {row.backend}, {row.dtype}, {row.shape}, {row.pass_}"
+    ratio = f"{row.ratio:.2f}× the time of {row.against} ({row.low:.2f} to {row.high:.2f})"
+    return f"{row.outcome}: {where}: {row.cause or ratio}"

@@ -1,7 +1,7 @@
 """One case in one dtype, timed on several subjects in interleaved rounds."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,10 +14,10 @@ from opgauge.cases.options import CheckOptions, Signature
 from opgauge.cases.tailor import tailored
 from opgauge.core.arrays import Shape, is_discrete, shape_text
 from opgauge.core.errors import BackendError, UsageError
+from opgauge.core.faults import FAULTY
 from opgauge.engine.subjects import Subject
 from opgauge.judge.trial import Trial
 from opgauge.judge.verdicts import Judgement, judge
-from opgauge.results.tables import FAULTS, VERDICTS
 from opgauge.worker import stopwatch
 from opgauge.worker.call import Outcome
 from opgauge.worker.stopwatch import Prepared
@@ -39,11 +39,11 @@ class Benchmark:
             raise UsageError(
                 f"{case.name} cannot be timed, as it has no answer: {self.trial.undefined}"
             )
-        self.shape = case.input_shape or self.trial.input.shape
+        self.shape = case.lead_shape or self.trial.lead.shape
         self.shapes = self._full_shapes()
 
     @property
-    def key(self) -> dict[str, str]:
+    def key(self) -> dict[str, Any]:
         name = self.case.op.name
         return {
             "op": name,
@@ -53,14 +53,16 @@ class Benchmark:
         }
 
     def _full_shapes(self) -> dict[str, Shape]:
-        """Of each tensor, and of the result, at full size."""
-        trial, block = self.trial, self.trial.input.shape
+        """Of each tensor and each output, at full size."""
+        trial, op, rank = self.trial, self.trial.op, len(self.shape)
         own = {name: array.shape for name, array in trial.tensors.items()}
-        own["result"] = (trial.truths() or {})["value"][0].shape
+        own |= {output.name: trial.truths()[output][0].shape for output in trial.outputs}
+        cut = zip(op.axes(op.lead, rank, rank), trial.lead.shape, strict=True)
+        full = dict(zip(cut, self.shape, strict=True))
         return {
             name: tuple(
-                self.shape[axis] if length == block[axis] else length
-                for length, axis in zip(shape, trial.op.axes(name, len(shape), block), strict=True)
+                full.get((axis, length), length)
+                for axis, length in zip(op.axes(name, len(shape), rank), shape, strict=True)
             )
             for name, shape in own.items()
         }
@@ -127,34 +129,46 @@ class Benchmark:
         return math.prod(self.shape) <= MAX_ELEMENTS
 
     def verdicts(
-        self, subjects: Sequence[Subject], timed: Sequence[Mapping[str, Outcome | None]]
+        self, subjects: Sequence[Subject], kept: Sequence[Sequence[Outcome | None]]
     ) -> list[dict[str, dict[str, Any]]]:
         """For each subject and pass: the worst verdict, on the timed input and on hard ones.
 
-        `timed` holds, by pass, what each subject returned while it was timed.
+        `kept` holds what each subject returned while it was timed.
         """
         trials = [self.trial, *self._hard_trials()]
         futures = [[s.submit(trial.call(s.named)) for trial in trials] for s in subjects]
         found = []
-        for subject, outcomes, kept in zip(subjects, futures, timed, strict=True):
+        for subject, outcomes, own in zip(subjects, futures, kept, strict=True):
             attempts = [(t, outcome.result()) for t, outcome in zip(trials, outcomes, strict=True)]
-            attempts += [(self._whole, outcome) for outcome in kept.values() if outcome]
-            judged = [
-                (quantity, trial, judge(trial, outcome, quantity, subject.conventions(trial)))
-                for trial, outcome in attempts
-                for quantity in trial.quantities
-            ]
-            values = [each for each in judged if each[0] == "value"]
-            found.append({PASSES[0]: _worst(values), PASSES[1]: _worst(judged)})
+            attempts += [(self._whole, outcome) for outcome in own if outcome]
+            forward, both = [], []
+            for trial, outcome in attempts:
+                for quantity in trial.quantities:
+                    both.append(
+                        (trial, judge(trial, outcome, quantity, subject.conventions(trial)))
+                    )
+                    forward += [] if quantity.is_gradient else both[-1:]
+            found.append({PASSES[0]: self._worst(forward), PASSES[1]: self._worst(both)})
         return found
+
+    def _worst(self, judgements: Sequence[tuple[Trial, Judgement]]) -> dict[str, Any]:
+        """As fields of a `TimingRow`."""
+        trial, worst = max(judgements, key=lambda each: each[1].gravity)
+        return {
+            "verdict": worst.verdict,
+            "budget_used": worst.budget_used,
+            "cause": f"{trial.case.name}: {worst.cause}" if worst.verdict in FAULTY else "",
+            "is_wrong_as_timed": any(j.verdict in FAULTY for t, j in judgements if t is self.trial),
+        }
 
     @cached_property
     def _whole(self) -> Trial:
         """The timed input, with the upstream of both of the calls that are kept."""
-        block, shapes = self.trial, self.shapes
-        tensors = {name: stopwatch.tiled(a, shapes[name]) for name, a in block.tensors.items()}
-        upstreams = tuple(stopwatch.tiled(a, shapes["result"]) for a in block.upstreams[:1]) * 2
-        return Trial(block.case, self.dtype, block.seed, tensors=tensors, upstreams=upstreams)
+        call = stopwatch.tiled_call(self.trial.call(), self.shapes)
+        tensors, upstreams = dict(call.tensors), call.upstreams * 2
+        return Trial(
+            self.trial.case, self.dtype, self.trial.seed, tensors=tensors, upstreams=upstreams
+        )
 
     def _hard_trials(self) -> list[Trial]:
         """Each of the op's families once, with the timed call's parameters."""
@@ -169,17 +183,3 @@ class Benchmark:
         shipped = shipped_cases([op.name])
         cases = tailored(shipped, Signature(weights, weights), options) if shipped else []
         return [Trial(hard, self.dtype, self.trial.seed) for hard in cases]
-
-
-def _worst(judged: Sequence[tuple[str, Trial, Judgement]]) -> dict[str, Any]:
-    _, trial, worst = min(
-        judged, key=lambda each: (VERDICTS.index(each[2].verdict), -each[2].budget_used)
-    )
-    cause = f"{trial.case.name}: {worst.cause}" if worst.verdict in FAULTS else ""
-    timed = [judgement.verdict for _, each, judgement in judged if each is judged[0][1]]
-    return {
-        "verdict": worst.verdict,
-        "timed_verdict": min(timed, key=VERDICTS.index),
-        "budget_used": worst.budget_used,
-        "cause": cause,
-    }

@@ -15,6 +15,7 @@ from scipy.stats import mstats
 
 from opgauge.commands.bench.benchmark import Benchmark
 from opgauge.engine.subjects import Subject
+from opgauge.results.rows import ComparisonRow
 
 FALSE_ALARMS = 0.05
 """For each look at all the comparisons together, before the second measurement."""
@@ -64,16 +65,11 @@ class Duel:
         elif len(self.log_ratios) >= MOST_PAIRS:
             self.outcome = "inconclusive"
 
-    def row(self) -> dict[str, Any]:
+    def row(self, backend: str, against: str) -> ComparisonRow:
         ratio, low, high = self.interval
-        numbers = {"ratio": ratio, "low": low, "high": high, "pairs": self.pairs}
-        return {
-            **self.benchmark.key,
-            "pass": self.which,
-            "outcome": self.outcome,
-            "cause": self.cause,
-            **numbers,
-        }
+        place = {**self.benchmark.key, "pass_": self.which, "backend": backend, "against": against}
+        numbers: dict[str, Any] = {"ratio": ratio, "low": low, "high": high, "pairs": self.pairs}
+        return ComparisonRow(**place | numbers, outcome=self.outcome, cause=self.cause)
 
 
 def interval(log_ratios: Sequence[float], comparisons: int) -> tuple[float, float, float]:
@@ -92,7 +88,7 @@ def outcome(ratio: float, low: float, high: float, threshold: float) -> str:
     return "same" if low > 1 / limit and high < limit else "inconclusive"
 
 
-def fought(
+def decide(
     duels: Sequence[Duel], start_pair: StartPair, threshold: float, rivals: int
 ) -> Iterator[None]:
     """Decides every duel of one of the reference's `rivals`. It yields after each pair."""

@@ -1,28 +1,34 @@
 """`opgauge port`. Nothing is reported that was not run."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import wraps
 from typing import Any
 
 import numpy as np
 
+from opgauge.cases.case import Case
+from opgauge.cases.model import CaseSpec
 from opgauge.cases.parameters import checked_param
 from opgauge.commands.check import find_backend
 from opgauge.commands.port.defaults import request_for
+from opgauge.commands.port.probes import probes
 from opgauge.core.arrays import Array
 from opgauge.core.errors import UsageError
-from opgauge.core.formats import FORMATS
+from opgauge.core.faults import SOUND
+from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.engine.subjects import Candidate, Subject, started
+from opgauge.judge.trial import Trial
+from opgauge.judge.verdicts import judge
+from opgauge.ops.answer import Answer, Exact
 from opgauge.ops.op import Op
-from opgauge.ops.probes import probes
 from opgauge.ops.quirks import QUIRKS
 from opgauge.ops.registry import find_op
+from opgauge.ops.wide import as_float64, magnitude
 from opgauge.worker.call import Call, Outcome
 from opgauge.worker.writing import phrasing
 from opgauge.worker.writing.phrasing import Phrase
-
-_TOLERANCE = 32 * FORMATS["float32"].eps
-"""Of 1 + the size of a result: the two frameworks' budgets together."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ def port(op: str, source: str, target: str, params: Mapping[str, Any] | None = N
     definition = find_op(op)
     given = {
         name: value
-        if name in definition.tensors[1:] and name != "target"
+        if name in (*definition.optional, *definition.companions) and name != definition.labels
         else checked_param(definition, name, value)
         for name, value in (params or {}).items()
     }
@@ -60,7 +66,9 @@ def port(op: str, source: str, target: str, params: Mapping[str, Any] | None = N
     )
     inputs = list(probes(definition, given))
     if not inputs:
-        raise UsageError(f"dim {given['dim']} is out of range for inputs of rank up to 4")
+        raise UsageError(
+            f"{definition.along} {given[definition.along]} is out of range for ranks up to 4"
+        )
     request = request_for(definition, given)
     with started([Candidate(find_backend(name)) for name in (source, target)]) as (old, new):
         for subject in (old, new):
@@ -73,11 +81,13 @@ def port(op: str, source: str, target: str, params: Mapping[str, Any] | None = N
             raise UsageError(
                 f"{meant.expression} in {old.name} has no {' or '.join(meant.lacking)} to port"
             )
-        calls, expected = _run_source(definition, old, meant.source, inputs)
-        difference = _difference(new, usual.source, calls, expected) if usual.expression else None
+        trials = [_trial_by(old, meant.source, definition, tensors) for tensors in inputs]
+        difference = _difference(new, usual.source, trials) if usual.expression else None
         programs = new.worker.ask(phrasing.translations, request, meant)
-        matching = next((p for p in programs if not _difference(new, p, calls, expected)), None)
-        kink = matching and _kink(definition, calls[0], (old, meant.source), (new, matching))
+        matching = next((p for p in programs if not _difference(new, p, trials)), None)
+        sides = (old, meant.source), (new, matching or "")
+        params = {k: v for k, v in (meant.params or {}).items() if k in definition.defaults}
+        kink = matching and _kink(definition, params, trials[0], *sides)
     reasons = _reasons((old.name, meant), (new.name, usual)) if difference else []
     return Port(
         (old.name, new.name),
@@ -90,49 +100,58 @@ def port(op: str, source: str, target: str, params: Mapping[str, Any] | None = N
     )
 
 
-def _run_source(
-    op: Op, subject: Subject, source: str, inputs: Sequence[dict[str, Array]]
-) -> tuple[list[Call], list[Outcome]]:
-    calls, rng = [], np.random.default_rng(1)
-    for tensors in inputs:
-        call = Call((), "float32", tensors, source=source)
-        first = subject.worker.execute(call)
-        if not first.values:
-            raise UsageError(f"in {subject.name}, this call {first.value_failure}")
-        upstream = np.asarray(rng.choice([1.0, 1.5, 2.0], first.values[0].shape), np.float32)
-        calls.append(replace(call, differentiate=op.differentiable, upstreams=(upstream,)))
-    return calls, [subject.worker.execute(call) for call in calls]
+def _run(subject: Subject, source: str, trial: Trial) -> Outcome:
+    return subject.worker.execute(replace(trial.call(), steps=(), source=source))
 
 
-def _difference(
-    subject: Subject, source: str, calls: Sequence[Call], expected: Sequence[Outcome]
-) -> Difference | None:
-    """The first input on which a value differs, or else a gradient."""
-    found = []
-    for call, theirs in zip(calls, expected, strict=True):
-        ours = subject.worker.execute(replace(call, source=source))
-        pairs = [("value", theirs.values[0], str(ours.value_failure or "") or ours.values[0])]
-        pairs += [
-            (f"grad:{name}", gradient, str(ours.gradient_failure or "") or ours.gradients[0][name])
-            for each in theirs.gradients
-            for name, gradient in each.items()
-        ]
-        found += [
-            Difference(call.tensors, quantity, (a, b))
-            for quantity, a, b in pairs
-            if not _agree(a, b, call)
-        ]
-        if any(difference.quantity == "value" for difference in found):
-            break
-    return min(found, key=lambda difference: difference.quantity != "value", default=None)
-
-
-def _agree(expected: Array, got: Array | str, call: Call) -> bool:
-    if isinstance(got, str) or got.shape != expected.shape:
-        return False
+def _trial_by(subject: Subject, source: str, op: Op, tensors: dict[str, Array]) -> Trial:
+    """A trial whose truth is what the source gives, with the budgets of both frameworks."""
+    call, (output, *others) = (
+        Call((), "float32", tensors, tuple(op.outputs), source=source),
+        op.outputs,
+    )
+    forward = subject.worker.execute(call)
+    if others or forward.value_failure:
+        raise UsageError(
+            f"in {subject.name}, this call {forward.value_failure or 'has several outputs'}"
+        )
+    value = forward.arrays[Quantity(output)][0]
+    upstream = {
+        output: np.asarray(np.random.default_rng(1).choice([1, 1.5, 2], value.shape), np.float32)
+    }
+    wanted = tuple(q.name for q in op.quantities if q.is_gradient)
+    backward = subject.worker.execute(replace(call, differentiate=wanted, upstreams=(upstream,)))
+    gradients = {q.name: arrays[0] for q, arrays in backward.arrays.items() if q.is_gradient}
     # A loss on logits is a difference of terms as large as they are.
-    floor = 1 + np.abs(call.tensors["input"]).max() * ("target" in call.tensors)
-    return bool(np.allclose(got, expected, _TOLERANCE, _TOLERANCE * floor, equal_nan=True))
+    floor = 1 + (np.abs(tensors[op.lead]).max() if "reduction" in op.defaults else 0)
+
+    def exact(array: Array) -> Exact:
+        return Exact(as_float64(array), 2 * (floor + magnitude(array)))
+
+    @wraps(op.define)
+    def as_observed(**_: Any) -> Answer:
+        return Answer(exact(value), lambda _: {name: exact(a) for name, a in gradients.items()})
+
+    case = Case(replace(op, define=as_observed, validate=None), "port", CaseSpec(name="port"))
+    return Trial(
+        case, "float32", 0, gradients=bool(gradients), tensors=tensors, upstreams=(upstream,)
+    )
+
+
+def _difference(subject: Subject, source: str, trials: Sequence[Trial]) -> Difference | None:
+    """The first input on which a value differs, or else a gradient."""
+    first = None
+    for trial in trials:
+        outcome = _run(subject, source, trial)
+        for quantity, (truth, *_) in trial.truths().items():
+            if judge(trial, outcome, quantity).verdict not in SOUND:
+                got = str(outcome.failure_of(quantity) or "") or outcome.arrays[quantity][0]
+                expected = truth.format.round(truth.value.reshape(truth.shape))
+                difference = Difference(trial.tensors, str(quantity), (expected, got))
+                if not quantity.is_gradient:
+                    return difference
+                first = first or difference
+    return first
 
 
 def _reasons(*sides: tuple[str, Phrase]) -> list[str]:
@@ -154,17 +173,19 @@ def _reasons(*sides: tuple[str, Phrase]) -> list[str]:
     return reasons or ["no named convention explains it; one of the two loses accuracy here"]
 
 
-def _kink(op: Op, call: Call, *sides: tuple[Subject, str]) -> tuple[float, float] | None:
-    if not (op.elementwise or op.name in ("prelu", "l1_loss", "smooth_l1_loss")):
+def _kink(
+    op: Op, params: Mapping[str, Any], trial: Trial, *sides: tuple[Subject, str]
+) -> tuple[float, float] | None:
+    """Each side's slope where the inputs are 0, if the op has a kink there and they differ."""
+    is_input = {n: op.tensors[n].axes == op.tensors[op.lead].axes for n in op.required}
+    zeros = {n: np.zeros_like(a) if is_input.get(n) else a for n, a in trial.tensors.items()}
+    case, gradient = Case(op, "kink", CaseSpec(name="kink"), params), gradient_of(op.lead)
+    if not any(
+        truth.kink for truth in Trial(case, "float32", 0, tensors=zeros).truths().get(gradient, ())
+    ):
         return None
-    zeros = {
-        name: array if name == "weight" else 0 * array + 0 for name, array in call.tensors.items()
-    }
-    at_zero = replace(call, tensors=zeros, upstreams=(np.ones_like(call.upstreams[0]),))
-    outcomes = [
-        subject.worker.execute(replace(at_zero, source=source)) for subject, source in sides
-    ]
-    if not all(outcome.gradients for outcome in outcomes):
-        return None
-    old, new = (float(outcome.gradients[0]["input"].flat[0]) for outcome in outcomes)
-    return None if np.isclose(old, new) else (old, new)
+    ones = {name: np.ones_like(array) for name, array in trial.upstreams[0].items()}
+    at_zero = Trial(trial.case, "float32", 0, tensors=zeros, upstreams=(ones,))
+    slopes = [_run(subject, source, at_zero).arrays.get(gradient) for subject, source in sides]
+    old, new = (float(arrays[0].flat[0]) if arrays else math.nan for arrays in slopes)
+    return None if math.isnan(old + new) or np.isclose(old, new) else (old, new)

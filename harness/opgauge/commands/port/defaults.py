@@ -6,11 +6,11 @@ from typing import Any
 
 from opgauge.cases.case import Case
 from opgauge.cases.model import CaseSpec
+from opgauge.commands.port.probes import probes
 from opgauge.engine.subjects import Subject
 from opgauge.judge.diagnosis import explains
 from opgauge.judge.trial import Trial
 from opgauge.ops.op import Op
-from opgauge.ops.probes import probes
 from opgauge.ops.quirks import FORMULAS, QUIRKS
 from opgauge.worker.writing import phrasing
 from opgauge.worker.writing.phrasing import Request
@@ -20,7 +20,7 @@ PLAIN = "as the mathematics"
 
 def request_for(op: Op, given: Mapping[str, Any]) -> Request:
     formula = FORMULAS[op.name]({**op.defaults, **given}) if op.name in FORMULAS else ()
-    return Request(op.name, op.required, given, op.defaults, QUIRKS, formula)
+    return Request(op.name, op.required, given, op.defaults, op.along, op.opt_in, QUIRKS, formula)
 
 
 def measured_defaults(subjects: Sequence[Subject], ops: Iterable[Op]) -> list[dict[str, str]]:
@@ -31,7 +31,7 @@ def measured_defaults(subjects: Sequence[Subject], ops: Iterable[Op]) -> list[di
     rows = []
     for op in (op for op in ops if op.conventions):
         case = Case(op, "defaults", CaseSpec(name="defaults"))
-        cubes = [tensors for tensors in probes(op, {}) if tensors["input"].ndim == 4]
+        cubes = [tensors for tensors in probes(op, {}) if tensors[op.lead].ndim == 4]
         trials = [Trial(case, "float32", 0, tensors=tensors) for tensors in cubes]
         request = request_for(op, {})
         for subject in (subject for subject in porting if op.name in subject.worker.profile.ports):

@@ -16,12 +16,13 @@ from opgauge.core.errors import UsageError, unknown
 from opgauge.engine.subjects import Candidate, Subject, started
 from opgauge.results.findings import findings
 from opgauge.results.results import Results
+from opgauge.results.rows import ResultRow
 from opgauge.results.tables import table
 
 
 def chosen_row(
     results: Results, finding: str | None, selection: Selection, quantity: str | None
-) -> dict[str, Any]:
+) -> ResultRow:
     """The simplest row of the most serious finding that the filters keep."""
     frame = results.frame
     if finding:
@@ -40,30 +41,30 @@ def chosen_row(
     return found[0].simplest
 
 
-def reproduce(results: Results, row: Mapping[str, Any], timeout: float) -> str:
+def reproduce(results: Results, row: ResultRow, timeout: float) -> str:
     settings = results.meta["settings"]
     with _subject_and_cases(settings, row, timeout) as (subject, cases):
         for case in cases:
-            if (case.op.name, case.name) == (row["op"], row["case"]):
+            if (case.op.name, case.name) == (row.op, row.case):
                 return reproducer(subject, case, row, settings["seed"])
-    raise UsageError(f"the specs no longer hold the case {row['case']!r}")
+    raise UsageError(f"the specs no longer hold the case {row.case!r}")
 
 
 @contextlib.contextmanager
 def _subject_and_cases(
-    settings: Mapping[str, Any], row: Mapping[str, Any], timeout: float
+    settings: Mapping[str, Any], row: ResultRow, timeout: float
 ) -> Iterator[tuple[Subject, list[Case]]]:
-    backend = plugins.find_backend(row["backend"])
+    backend = plugins.find_backend(row.backend)
     if function := settings.get("function"):
         if "<" in function or "(" in function or function.startswith("__main__:"):
             raise UsageError(f"{function} cannot be imported; define it at the top of a module")
         options = {"framework": backend.name, "timeout": timeout, **settings["options"]}
         folder = settings["cwd"] if Path(settings["cwd"]).is_dir() else os.curdir
-        check = Check(function, row["op"], **options)
+        check = Check(function, row.op, **options)
         with contextlib.chdir(folder), check.started() as (subject, jobs):
             yield subject, [case for case, _ in jobs]
     else:
         specs = settings["specs"]
-        cases = load_cases(specs, settings["seed"]) if specs else shipped_cases([row["op"]])
+        cases = load_cases(specs, settings["seed"]) if specs else shipped_cases([row.op])
         with started([Candidate(backend, timeout=timeout)]) as (subject,):
             yield subject, cases

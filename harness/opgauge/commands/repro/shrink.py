@@ -6,138 +6,148 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from opgauge.core.arrays import Array, is_discrete
+from opgauge.core.faults import Kind, Verdict
+from opgauge.core.quantities import Quantity
 from opgauge.engine.subjects import Subject
 from opgauge.judge.trial import Trial
 from opgauge.judge.verdicts import Judgement, judge
-from opgauge.ops.families.classes import class_axis
+from opgauge.worker.call import Upstream
 
 _SHORT = 8
 """An axis this short is not worth a repeating pattern."""
+_Picks = dict[str, Array]
+"""The positions to keep, by the name of the axis."""
 
 
 @dataclass(frozen=True)
 class Failure:
     subject: Subject
     trial: Trial
-    quantity: str
+    quantity: Quantity
     judgement: Judgement
 
     @classmethod
-    def of(cls, subject: Subject, trial: Trial, quantity: str) -> "Failure":
+    def of(cls, subject: Subject, trial: Trial, quantity: Quantity) -> "Failure":
         outcome = subject.submit(trial.call(subject.named)).result()
         judgement = judge(trial, outcome, quantity, subject.conventions(trial))
         return cls(subject, trial, quantity, judgement)
 
     @property
-    def upstream(self) -> Array | None:
-        return None if self.quantity == "value" else self.trial.upstreams[self.judgement.upstream]
+    def upstream(self) -> Upstream:
+        return self.trial.upstreams[self.judgement.upstream] if self.quantity.is_gradient else {}
 
     @property
-    def kind(self) -> tuple[str, str, bool]:
+    def manner(self) -> tuple[Verdict, Kind | None, str, bool]:
         """What a smaller case must keep, so as to show the same fault and not another."""
-        judgement = self.judgement
-        without_numbers = judgement.cause.split(":")[0] if judgement.element < 0 else ""
-        return judgement.verdict, without_numbers, bool(np.isfinite(judgement.got))
+        found = self.judgement
+        exception = found.cause.partition(":")[0] if found.kind == Kind.RAISES else ""
+        kind = found.kind if found.element < 0 else None
+        return found.verdict, kind, exception, bool(np.isfinite(found.got))
 
-    def with_(self, tensors: dict[str, Array], upstream: Array | None, **case: object) -> Trial:
-        trial = self.trial
-        return Trial(
-            replace(trial.case, **case),  # type: ignore[arg-type]
-            trial.format.name,
-            trial.seed,
-            gradients=upstream is not None,
-            tensors=tensors,
-            upstreams=None if upstream is None else (upstream,),
-        )
+    def axes(self, name: str, rank: int) -> list[str]:
+        return self.trial.op.axes(name, rank, self.trial.lead.ndim)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    description: str
+    tensors: dict[str, Array]
+    upstream: Upstream
+    layout: str = ""
 
 
 def shrunk(failure: Failure, attempts: int) -> Failure:
     tried: set[object] = set()
     while True:
-        for description, tensors, upstream, changes in _candidates(failure):
-            if (key := (description, failure.trial.input.shape)) in tried:
+        trial = failure.trial
+        for candidate in _candidates(failure):
+            if (
+                key := (candidate.description, *(a.shape for a in trial.tensors.values()))
+            ) in tried:
                 continue
-            if len(tried) >= attempts:
+            if len(tried) >= attempts and len(failure.upstream) < 2:  # a script has one upstream
                 return failure
             tried.add(key)
-            trial = failure.with_(tensors, upstream, **changes)
-            if trial.undefined:
+            simpler = Trial(
+                replace(trial.case, layout=candidate.layout or trial.case.layout),
+                trial.format.name,
+                trial.seed,
+                gradients=bool(candidate.upstream),
+                tensors=candidate.tensors,
+                upstreams=(candidate.upstream,) if candidate.upstream else (),
+            )
+            if simpler.undefined:
                 continue
-            smaller = Failure.of(failure.subject, trial, failure.quantity)
+            smaller = Failure.of(failure.subject, simpler, failure.quantity)
             # A much smaller error would make a weak report, and might vanish on another CPU.
             floor = min(failure.judgement.budget_used, 4)
-            if smaller.kind == failure.kind and smaller.judgement.budget_used >= floor:
+            if smaller.manner == failure.manner and smaller.judgement.budget_used >= floor:
                 failure = smaller
                 break
         else:
             return failure
 
 
-_Candidate = tuple[str, dict[str, Array], Array | None, dict[str, object]]
-
-
 def _candidates(failure: Failure) -> Iterator[_Candidate]:
     """Simpler trials, the boldest first."""
-    trial, upstream = failure.trial, failure.upstream
-    shape, tensors = trial.input.shape, trial.tensors
+    trial, upstream, tensors = failure.trial, failure.upstream, failure.trial.tensors
+    if len(upstream) > 1:
+        yield from (_Candidate(name, tensors, {name: array}) for name, array in upstream.items())
+        return
     if focus := _around_worst(failure):
         yield from _taken("focus", failure, focus)
-    for axis in sorted(range(len(shape)), key=lambda axis: -shape[axis]):
-        everything, half = np.arange(shape[axis]), (shape[axis] + 1) // 2
-        if shape[axis] > 1:
+    lengths: dict[str, int] = {}
+    for name, array in tensors.items():
+        for axis, length in zip(failure.axes(name, array.ndim), array.shape, strict=True):
+            lengths.setdefault(axis, length)
+    for axis, length in sorted(lengths.items(), key=lambda item: -item[1]):
+        everything, half = np.arange(length), (length + 1) // 2
+        if length > 1:
             yield from _taken(f"front {axis}", failure, {axis: everything[:half]})
             yield from _taken(f"back {axis}", failure, {axis: everything[-half:]})
-        if shape[axis] > _SHORT:  # where the length matters, the values may not
+        if length > _SHORT:  # where the length matters, the values may not
             yield from _taken(f"first {axis}", failure, {axis: everything * 0})
-            ends = np.where(everything == shape[axis] - 1, everything, 0)
+            ends = np.where(everything == length - 1, everything, 0)
             yield from _taken(f"ends {axis}", failure, {axis: ends})
     if trial.case.layout != "contiguous":
-        yield "contiguous", tensors, upstream, {"layout": "contiguous"}
-    if upstream is not None and np.any(upstream != 1):
-        yield "ones", tensors, np.ones_like(upstream), {}
-    if trial.input.size > _SHORT**2:
-        yield "zeros", {**tensors, "input": np.zeros_like(trial.input)}, upstream, {}
+        yield _Candidate("contiguous", tensors, upstream, layout="contiguous")
+    if any(np.any(array != 1) for array in upstream.values()):
+        yield _Candidate("ones", tensors, {name: np.ones_like(a) for name, a in upstream.items()})
+    if trial.lead.size > _SHORT**2:
+        yield _Candidate("zeros", {**tensors, trial.op.lead: np.zeros_like(trial.lead)}, upstream)
 
 
-def _around_worst(failure: Failure) -> dict[int, Array]:
+def _around_worst(failure: Failure) -> _Picks:
     """Just the worst element, or its row where the op works on rows."""
-    trial, judgement = failure.trial, failure.judgement
-    truths = trial.truths()
-    if judgement.element < 0 or not truths or failure.quantity not in ("value", "grad:input"):
+    trial, quantity, element = failure.trial, failure.quantity, failure.judgement.element
+    if element < 0 or (quantity.is_gradient and quantity.name != trial.op.lead):
         return {}
-    result_shape = truths[failure.quantity][0].shape
-    index = np.unravel_index(judgement.element, result_shape)
-    along = _row_axis(trial)
-    axes = trial.op.axes("result", len(result_shape), trial.input.shape)
-    return {a: np.array([i]) for a, i in zip(axes, index, strict=True) if a != along}
+    shape = trial.truths()[quantity][0].shape
+    index = zip(
+        failure.axes(quantity.name, len(shape)), np.unravel_index(element, shape), strict=True
+    )
+    mixed = trial.op.mixed_axes(trial.lead.ndim, trial.case.params)
+    return {axis: np.array([position]) for axis, position in index if axis not in mixed}
 
 
-def _row_axis(trial: Trial) -> int | None:
-    if trial.op.labels:
-        return class_axis(trial.input.shape)
-    dim = {**trial.op.defaults, **trial.case.params}.get("dim")
-    return None if dim is None else dim % trial.input.ndim
-
-
-def _taken(description: str, failure: Failure, picks: dict[int, Array]) -> Iterator[_Candidate]:
+def _taken(description: str, failure: Failure, picks: _Picks) -> Iterator[_Candidate]:
     """The trial with only the picked positions of each axis, if that is a valid one."""
-    trial = failure.trial
+    op, params = failure.trial.op, failure.trial.case.params
 
     def take(name: str, array: Array) -> Array:
-        for own, axis in enumerate(trial.op.axes(name, array.ndim, trial.input.shape)):
-            if axis in picks and array.shape[own] > 1:
-                array = array.take(picks[axis], own)
+        for position, axis in enumerate(failure.axes(name, array.ndim)):
+            if axis in picks and array.shape[position] > 1:
+                array = array.take(picks[axis], position)
         return array
 
-    tensors = {name: take(name, array) for name, array in trial.tensors.items()}
-    if trial.op.labels and (classes := picks.get(class_axis(trial.input.shape))) is not None:
-        labels = tensors[trial.op.labels]
-        if not is_discrete(labels):
-            return  # probabilities would no longer sum to 1
-        ignored = labels == trial.case.params.get(
-            "ignore_index", trial.op.defaults.get("ignore_index")
-        )
-        moved = np.clip(labels - classes[0], 0, classes.size - 1)
-        tensors[trial.op.labels] = np.where(ignored, labels, moved)
-    upstream = None if failure.upstream is None else take("upstream", failure.upstream)
-    yield description, tensors, upstream, {}
+    tensors = {name: take(name, array) for name, array in failure.trial.tensors.items()}
+    for name, indices in tensors.items():
+        declared = op.tensors[name]
+        if (kept := picks.get(declared.into)) is not None:
+            if not is_discrete(indices):
+                return  # probabilities would no longer sum to 1
+            is_ignored = indices == params.get(declared.ignored, op.defaults.get(declared.ignored))
+            tensors[name] = np.where(
+                is_ignored, indices, np.clip(indices - kept[0], 0, kept.size - 1)
+            )
+    yield _Candidate(description, tensors, {k: take(k, a) for k, a in failure.upstream.items()})

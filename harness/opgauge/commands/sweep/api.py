@@ -13,15 +13,16 @@ from opgauge.commands.run import Names, PathLike, command_line
 from opgauge.commands.sweep.part import PART, Part, Sweeper
 from opgauge.commands.sweep.summary import concluded
 from opgauge.core.errors import UsageError, choose
+from opgauge.core.quantities import gradient_of
 from opgauge.engine.cluster import Cluster
 from opgauge.engine.process import DEFAULT_TIMEOUT
 from opgauge.engine.session import Progress, Record, Session, cores
 from opgauge.engine.subjects import Candidate, Subject, started
+from opgauge.ops.op import Op
 from opgauge.ops.registry import all_ops, find_op
 from opgauge.results.results import Results
 
 _DTYPES = ("float16", "bfloat16", "float32")
-_QUANTITIES = {"value": "value", "grad": "grad:input", "grad:input": "grad:input"}
 _Units = Sequence[tuple[str, Part]]
 
 
@@ -51,9 +52,9 @@ def sweep(
         raise UsageError("float64 has too many values to sweep")
     if function is not None and not (isinstance(function, str) and len(selection.ops) == 1):
         raise UsageError("name the function as MODULE:FUNCTION, and the one op that it implements")
-    chosen = as_list(
-        _QUANTITIES[choose("quantity", q, _QUANTITIES)] for q in as_list(quantities) or ["value"]
-    )
+    swept = [find_op(name) for name in selection.ops or elementwise]
+    asked = as_list(quantities) or ["value"]
+    chosen = as_list((op.name, _quantity(op, text)) for op in swept for text in asked)
     if function and not selection.backends:
         selection = Selection.of(ops, find_backend(framework).name, dtypes)
 
@@ -78,8 +79,8 @@ def sweep(
             described = {subject.name: subject.describe() for subject in subjects}
         units = {
             f"{op} {backend} {dtype} {quantity} {bits}": Part(op, backend, dtype, quantity, bits)
-            for backend, op, quantity, dtype in itertools.product(
-                described, selection.ops or elementwise, chosen, selection.dtypes or _DTYPES
+            for backend, (op, quantity), dtype in itertools.product(
+                described, chosen, selection.dtypes or _DTYPES
             )
             for bits in range(0, 2**32 if dtype == "float32" else 1, PART)
         }
@@ -91,7 +92,11 @@ def sweep(
             "backends": described,
             "left_out": left_out,
             "command": command_line("sweep", as_list(function), selection, 0, **flags),
-            "settings": {"function": function, "quantities": chosen, **asdict(selection)},
+            "settings": {
+                "function": function,
+                "quantities": as_list(q for _, q in chosen),
+                **asdict(selection),
+            },
         }
 
         def work(units: _Units) -> Iterator[tuple[str, Record]]:
@@ -104,6 +109,12 @@ def sweep(
         meta, tables = session.gather(meta, units, work)
         meta |= concluded(tables, meta)
         return session.close(Results({"sweep": meta}, tables))
+
+
+def _quantity(op: Op, text: str) -> str:
+    output, gradient = str(op.quantities[0]), str(gradient_of(op.lead))
+    spellings = {"value": output, "grad": gradient, gradient: gradient}
+    return spellings[choose("quantity", text, spellings)]
 
 
 def _swept(subjects: Sequence[Subject], units: _Units) -> list[tuple[str, Record]]:

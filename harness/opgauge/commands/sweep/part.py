@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,15 @@ import numpy as np
 from opgauge.commands.sweep import plan
 from opgauge.core.arrays import Array
 from opgauge.core.errors import BackendError, Unavailable
-from opgauge.core.faults import DEATHS, Kind
+from opgauge.core.faults import DEATHS, Kind, Verdict
 from opgauge.core.formats import FORMATS
+from opgauge.core.quantities import Quantity
 from opgauge.engine.process import Died
+from opgauge.engine.session import Record
 from opgauge.engine.subjects import Subject
-from opgauge.judge.verdicts import Judgement, judge, measured, outputs
+from opgauge.judge.measurement import measure
+from opgauge.judge.verdicts import Judgement, judge, verdict_on
+from opgauge.results.rows import BinadeRow, PartRow
 from opgauge.worker.call import Call, Outcome
 from opgauge.worker.sweep import columns as c
 from opgauge.worker.sweep import drive
@@ -33,13 +37,33 @@ class Part:
     first_bits: int
 
     @property
-    def key(self) -> dict[str, str]:
+    def key(self) -> dict[str, Any]:
         return {
             "op": self.op,
             "backend": self.backend,
             "dtype": self.dtype,
             "quantity": self.quantity,
         }
+
+
+@dataclass
+class PartFacts:
+    """What `parts.parquet` holds of a part, as JSON. One that was not swept has a verdict alone."""
+
+    inputs: int = 0
+    verdict: str = ""
+    cause: str = ""
+    kind: str = ""
+    first_bits: int = 0
+    failed: int = 0
+    loose: int = 0
+    breaks: int = 0
+    first_break: int | None = None
+    ranges: list[list[int]] = field(default_factory=list)
+    ends: list[list[float]] = field(default_factory=list)
+    """The first and the last result, each with the exact function's direction there."""
+    worst: dict[str, dict[str, Any]] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
 
 
 def from_bits(bits: Any, dtype: str) -> Array:
@@ -64,6 +88,7 @@ class Sweeper:
 
     def __init__(self, subject: Subject, part: Part) -> None:
         self.subject, self.part, self.format = subject, part, FORMATS[part.dtype]
+        self.quantity = Quantity.parse(part.quantity)
         self.binade = round(1 / self.format.eps)
         self.block = min(c.BLOCK, self.binade)
         self.count = min(PART, 2**self.format.bits)
@@ -73,7 +98,7 @@ class Sweeper:
         self.worst: dict[str, dict[str, Any]] = {}
         """The worst element by each measure."""
 
-    def sweep(self) -> dict[str, Any]:
+    def sweep(self) -> Record:
         """By the first of the subject's conventions that passes, as in a run."""
         part = self.part
         everything = np.arange(part.first_bits, part.first_bits + min(self.count, 2**16))
@@ -81,10 +106,9 @@ class Sweeper:
             part.op, from_bits(everything if self.format.is_half else everything[:8], part.dtype)
         )
         call = trial.call(self.subject.named)
-        if part.quantity == "value":
-            call = replace(call, differentiate=(), upstreams=())
+        call = call if self.quantity.is_gradient else call.forward_only()
         outcome, conventions = self.subject.worker.execute(call), self.subject.conventions(trial)
-        first = judge(trial, outcome, part.quantity, conventions)
+        first = judge(trial, outcome, self.quantity, conventions)
         if first.element < 0:
             return self._refusal(first)
         summaries = []
@@ -96,38 +120,37 @@ class Sweeper:
                 raise
             except BackendError as error:
                 kind = error.fault.kind if isinstance(error, Died) else Kind.RAISES
-                return self._refusal(Judgement("error", str(error), kind=kind))
+                return self._refusal(Judgement(Verdict.ERROR, str(error), kind))
             with np.errstate(all="ignore"):
                 summaries.append((self.statistics[:, c.FAILED].sum(), self._summary()))
             if not summaries[-1][0]:
                 break
         failed, summary = min(summaries, key=lambda each: each[0])
-        if first.verdict == "wrong" and not failed:
+        if first.verdict == Verdict.WRONG and not failed:
             return self._refusal(replace(first, cause=f"on its first call: {first.cause}"))
         return summary
 
     def _sweep(self, call: Call, outcome: Outcome) -> None:
         with np.errstate(all="ignore"):
             if self.format.is_half:
-                self._judge(
-                    np.arange(len(self.statistics)), outputs(outcome, self.part.quantity)[0]
-                )
+                self._judge(np.arange(len(self.statistics)), outcome.arrays[self.quantity][0])
             else:
                 self._scan(call)
 
-    def _refusal(self, judgement: Judgement) -> dict[str, Any]:
-        kind = judgement.kind.value if judgement.kind else ""
-        facts = {"inputs": 0, "verdict": judgement.verdict, "cause": judgement.cause, "kind": kind}
+    def _refusal(self, judgement: Judgement) -> Record:
+        facts = PartFacts(verdict=judgement.verdict, cause=judgement.cause, kind=judgement.kind)
         return {"parts": [self._row(facts)]}
 
-    def _row(self, facts: dict[str, Any]) -> dict[str, Any]:
-        if facts["inputs"] or facts["kind"] not in [kind.value for kind in DEATHS]:
-            facts |= {"files": self.subject.worker.ask(drive.files_used)}
-        return {**self.part.key, "first_bits": self.part.first_bits, "facts": json.dumps(facts)}
+    def _row(self, facts: PartFacts) -> PartRow:
+        if facts.kind not in DEATHS:
+            facts.files = self.subject.worker.ask(drive.files_used)
+        return PartRow(
+            **self.part.key, first_bits=self.part.first_bits, facts=json.dumps(vars(facts))
+        )
 
     def _scan(self, call: Call) -> None:
         part, ask = self.part, self.subject.worker.ask
-        spans = plan.spans(part.op, part.quantity, self.convention)
+        spans = plan.spans(part.op, self.quantity, self.convention)
         offsets = spans[:, c.START] - part.first_bits
         spans = spans[(offsets >= 0) & (offsets < self.count)]
         statistics = ask(drive.scan, call, part.first_bits, self.count, spans).copy()
@@ -158,35 +181,32 @@ class Sweeper:
         part = self.part
         bits = part.first_bits + blocks[:, None] * self.block + np.arange(self.block)
         trial = plan.trial_at(part.op, from_bits(bits.ravel(), part.dtype))
-        values = got.astype(np.float64)
-        truth, errors, used, _ = measured(trial, part.quantity, 0, values, self.convention)
-        ulps = errors / self.format.ulp(truth.value)
+        measured = measure(trial, self.quantity, 0, got, self.convention)
+        truth, values, used, ulps = measured.truth, measured.got, measured.used, measured.ulps
         is_normal = np.abs(truth.value) >= self.format.smallest_normal
         measures = {"ulps": ulps, "used": used, "normal": np.where(is_normal, ulps, 0)}
-        for measure, scores in measures.items():
+        for name, scores in measures.items():
             i = int(scores.argmax())
-            if scores[i] > self.worst.get(measure, {}).get("score", -1):
+            if scores[i] > self.worst.get(name, {}).get("score", -1):
                 where = {
-                    "input": float(trial.input[i]),
+                    "input": float(trial.lead[i]),
                     "expected": truth.value[i],
                     "got": values[i],
                 }
-                self.worst[measure] = {"score": float(scores[i]), **where}
-                if measure == "used":
-                    outcome = Outcome([got], [{"input": got}])
-                    found = judge(trial, outcome, part.quantity, [self.convention])
-                    kind = found.kind.value if found.kind else ""
-                    self.worst[measure] |= {"cause": found.cause, "kind": kind}
+                self.worst[name] = {"score": float(scores[i]), **where}
+                if name == "used":
+                    found = verdict_on(measured)
+                    self.worst[name] |= {"cause": found.cause, "kind": found.kind}
 
         rows = values.reshape(bits.shape)
-        direction = plan.directions(trial, part.quantity, self.convention).reshape(bits.shape)
+        direction = plan.directions(trial, self.quantity, self.convention).reshape(bits.shape)
         breaks = (np.diff(rows) * direction[:, 1:] < 0) & (direction[:, 1:] == direction[:, :-1])
-        fails = ~(used <= 1).reshape(bits.shape)
+        fails = measured.is_wrong.reshape(bits.shape)
         columns = {
             c.ULPS: ulps.reshape(bits.shape).max(1),
             c.USED: used.reshape(bits.shape).max(1),
             c.FAILED: fails.sum(1),
-            c.LOOSE: (~fails & (errors > truth.accurate).reshape(bits.shape)).sum(1),
+            c.LOOSE: measured.is_loose.reshape(bits.shape).sum(1),
             c.FIRST_FAILED: fails.argmax(1),
             c.LAST_FAILED: self.block - 1 - fails[:, ::-1].argmax(1),
             c.BREAKS: breaks.sum(1),
@@ -198,7 +218,7 @@ class Sweeper:
             self.statistics[blocks, column] = each
         self.directions[blocks] = np.where(direction[:, 0] == direction[:, -1], direction[:, 0], 0)
 
-    def _summary(self) -> dict[str, Any]:
+    def _summary(self) -> Record:
         part, statistics, directions = self.part, self.statistics, self.directions
         starts = part.first_bits + np.arange(len(statistics)) * self.block
         failing, broken = statistics[:, c.FAILED] > 0, statistics[:, c.BREAKS] > 0
@@ -209,30 +229,30 @@ class Sweeper:
         within = starts[broken] + statistics[broken, c.FIRST_BREAK].astype(int)
         counts = statistics[:, [c.FAILED, c.LOOSE, c.BREAKS]].astype(int)
         failed, loose, breaks = counts.sum(0).tolist()
-        facts = {
-            "first_bits": part.first_bits,
-            "inputs": self.count,
-            "failed": failed,
-            "loose": loose,
-            "breaks": breaks + between.size,
-            "first_break": min([*within[:1].tolist(), *between[:1].tolist()], default=None),
-            "ranges": fewest_ranges(ranges.tolist()),
-            "ends": [
+        facts = PartFacts(
+            first_bits=part.first_bits,
+            inputs=self.count,
+            failed=failed,
+            loose=loose,
+            breaks=breaks + between.size,
+            first_break=min([*within[:1].tolist(), *between[:1].tolist()], default=None),
+            ranges=fewest_ranges(ranges.tolist()),
+            ends=[
                 [float(statistics[i, k]), directions[i]]
                 for i, k in ((0, c.FIRST_GOT), (-1, c.LAST_GOT))
             ],
-            "worst": self.worst,
-        }
+            worst=self.worst,
+        )
         by_binade = statistics.reshape(-1, self.binade // self.block, c.STATISTICS)
         inputs = from_bits(starts[:: self.binade // self.block], part.dtype).astype(np.float64)
         binades = [
-            {
+            BinadeRow(
                 **part.key,
-                "input": float(lowest or math.copysign(self.format.smallest_subnormal, lowest)),
-                "max_ulps": float(rows[:, c.ULPS].max()),
-                "budget_used": float(rows[:, c.USED].max()),
-                "failed": int(rows[:, c.FAILED].sum(dtype=np.float64)),
-            }
+                input=float(lowest or math.copysign(self.format.smallest_subnormal, lowest)),
+                max_ulps=float(rows[:, c.ULPS].max()),
+                budget_used=float(rows[:, c.USED].max()),
+                failed=int(rows[:, c.FAILED].sum(dtype=np.float64)),
+            )
             for lowest, rows in zip(inputs, by_binade, strict=True)
         ]
         return {"parts": [self._row(facts)], "binades": binades}

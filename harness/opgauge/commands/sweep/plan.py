@@ -12,6 +12,7 @@ from opgauge.cases.case import Case
 from opgauge.cases.model import CaseSpec
 from opgauge.core.arrays import Array
 from opgauge.core.formats import FORMATS
+from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.judge.trial import Trial
 from opgauge.ops.registry import find_op
 from opgauge.worker.sweep import columns as c
@@ -24,29 +25,29 @@ _CHECKS = np.array([0.08, 0.4, 0.5, 0.62, 0.93])
 _FLOAT32 = FORMATS["float32"]
 
 
-def trial_at(op: str, inputs: Array, gradients: bool = True) -> Trial:
+def trial_at(name: str, inputs: Array) -> Trial:
     """The op at its defaults, with an upstream of 1 so that the gradient is the derivative."""
-    case = Case(find_op(op), CASE, CaseSpec(name=CASE))
-    tensors, upstreams = {"input": inputs}, (np.ones_like(inputs),)
-    return Trial(
-        case, inputs.dtype.name, 0, gradients=gradients, tensors=tensors, upstreams=upstreams
+    op = find_op(name)
+    case, upstream = (
+        Case(op, CASE, CaseSpec(name=CASE)),
+        dict.fromkeys(op.outputs, np.ones_like(inputs)),
     )
+    return Trial(case, inputs.dtype.name, 0, tensors={op.lead: inputs}, upstreams=(upstream,))
 
 
-def directions(trial: Trial, quantity: str, convention: str | None) -> Array:
+def directions(trial: Trial, quantity: Quantity, convention: str | None) -> Array:
     """Which way the exact value moves as the input's bits grow: 1, -1, or 0 for neither."""
-    if quantity != "value":
-        return np.zeros(trial.input.size)
-    slopes = (trial.truths(convention) or {})["grad:input"][0].value
+    if quantity.is_gradient:
+        return np.zeros(trial.lead.size)
+    slopes = trial.truths(convention)[gradient_of(trial.op.lead)][0].value
     with np.errstate(invalid="ignore"):
-        inputs = trial.input.astype(np.float64).ravel()
-        return np.where(
-            np.isfinite(inputs), np.nan_to_num(np.sign(slopes)) * np.copysign(1, inputs), 0
-        )
+        inputs = trial.lead.astype(np.float64).ravel()
+        signs = np.nan_to_num(np.sign(slopes)) * np.copysign(1, inputs)
+        return np.where(np.isfinite(inputs), signs, 0)
 
 
 @cache
-def spans(op: str, quantity: str, convention: str | None = None) -> Array:
+def spans(op: str, quantity: Quantity, convention: str | None = None) -> Array:
     starts, length, done = np.arange(0, 2**32, c.BINADE), c.BINADE, []
     while starts.size:
         with np.errstate(all="ignore"):
@@ -59,12 +60,14 @@ def spans(op: str, quantity: str, convention: str | None = None) -> Array:
     return joined[joined[:, c.START].argsort()]
 
 
-def _fitted(op: str, quantity: str, convention: str | None, starts: Array, length: int) -> Array:
+def _fitted(
+    op: str, quantity: Quantity, convention: str | None, starts: Array, length: int
+) -> Array:
     offsets = np.round(np.r_[_NODES, _CHECKS] * (length - 1))
     t = offsets / length
     inputs = (starts[:, None] + offsets).astype(np.uint32).view(np.float32)
     trial = trial_at(op, inputs)
-    truth = (trial.truths(convention) or {})[quantity][0]
+    truth = trial.truths(convention)[quantity][0]
     value, budget, bound = (
         a.reshape(inputs.shape) for a in (truth.value, truth.budget, truth.accurate)
     )

@@ -7,16 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from opgauge.commands.sweep.part import fewest_ranges, from_bits
-from opgauge.commands.sweep.plan import CASE
-from opgauge.core.faults import Kind
+from opgauge.cases.selection import Selection
+from opgauge.commands.sweep.part import PartFacts, fewest_ranges, from_bits
+from opgauge.core.faults import FAULTY, Kind, Verdict
 from opgauge.core.formats import FORMATS
-from opgauge.results.gate.known import shipped_findings
+from opgauge.results.gate.gate import Gate
 from opgauge.results.gate.passing import nothing_judged
 from opgauge.results.results import Meta
-from opgauge.results.tables import FAULTS, VERDICTS, table
-
-_KEY = ["op", "backend", "dtype", "quantity"]
+from opgauge.results.rows import ResultRow, SweepRow
+from opgauge.results.tables import table
 
 
 def concluded(tables: dict[str, pd.DataFrame], meta: Meta) -> Meta:
@@ -28,83 +27,76 @@ def concluded(tables: dict[str, pd.DataFrame], meta: Meta) -> Meta:
 def changed_file(parts: pd.DataFrame) -> str | None:
     """One that the function used, and that was not the same for all of the parts."""
     digests: dict[str, str] = {}
-    for text in parts["facts"]:
-        for file, digest in json.loads(text).get("files", {}).items():
+    for part in _facts(parts):
+        for file, digest in part.files.items():
             if digests.setdefault(file, digest) != digest:
                 return file
     return None
 
 
 def sweeps_table(parts: pd.DataFrame, is_function: bool, strict: bool) -> pd.DataFrame:
-    rows = []
-    for key, group in parts.groupby(_KEY, sort=False):
-        facts = [json.loads(text) for text in group.sort_values("first_bits")["facts"]]
-        row = dict(zip(_KEY, key, strict=True))
-        row |= {"case": CASE, **_joined(facts, row["dtype"])}
-        is_fault = row["verdict"] in FAULTS
-        named = shipped_findings(row) if is_fault and not is_function else []
-        reasons = [entry.reason for entry, known in named if not known.excess(row | {"faults": ""})]
-        fails = not reasons if is_fault else strict and row["verdict"] == "loose"
-        rows.append(row | {"known": bool(reasons), "reason": "".join(reasons[:1]), "fails": fails})
+    rows, gate = [], Gate(Selection(), seed=0, strict=strict)
+    for key, group in parts.groupby(["op", "backend", "dtype", "quantity"], sort=False):
+        row = SweepRow(op=key[0], backend=key[1], dtype=key[2], quantity=key[3])
+        facts = _facts(group.sort_values("first_bits"))
+        if swept := [part for part in facts if part.inputs]:
+            _add_up(row, swept)
+        if refused := [part for part in facts if not part.inputs]:
+            worst = min(
+                refused, key=lambda part: (Verdict(part.verdict).rank, part.kind == Kind.GAVE_UP)
+            )
+            # A part that was not judged hides no fault of another, but leaves the sweep unfinished.
+            if worst.verdict in FAULTY or row.verdict != Verdict.WRONG:
+                row.verdict, row.cause, row.kind = (
+                    Verdict(worst.verdict),
+                    worst.cause,
+                    Kind(worst.kind),
+                )
+        shared = {k: v for k, v in vars(row).items() if k in ResultRow.__dataclass_fields__}
+        mark = gate.mark(ResultRow(**shared, shipped=True), own_ops=not is_function)
+        row.known, row.fails, row.reason = mark.known, mark.fails, mark.reason if mark.known else ""
+        rows.append(row)
     return table("sweeps", rows)
 
 
-def _joined(facts: list[dict[str, Any]], dtype: str) -> dict[str, Any]:
-    swept = [part for part in facts if part["inputs"]]
-    row = {"budget_used": math.inf, "failed": 0} | (_of_swept(swept, dtype) if swept else {})
-    if refused := [part for part in facts if not part["inputs"]]:
-        worst = min(refused, key=_gravity)
-        # A part that was not judged hides no fault of another, but leaves the sweep unfinished.
-        if worst["verdict"] in FAULTS or row.get("verdict") != "wrong":
-            row |= {name: worst.get(name, "") for name in ("verdict", "cause", "kind")}
-    return row
+def _facts(parts: pd.DataFrame) -> list[PartFacts]:
+    return [PartFacts(**json.loads(text)) for text in parts["facts"]]
 
 
-def _gravity(part: dict[str, Any]) -> tuple[int, bool]:
-    return VERDICTS.index(part["verdict"]), part.get("kind") == Kind.GAVE_UP.value
-
-
-def _of_swept(parts: list[dict[str, Any]], dtype: str) -> dict[str, Any]:
+def _add_up(row: SweepRow, parts: list[PartFacts]) -> None:
     def value(bits: int) -> float:
-        return float(from_bits([bits], dtype)[0])
+        return float(from_bits([bits], row.dtype)[0])
 
     def worst(measure: str) -> dict[str, Any]:
-        return max((part["worst"][measure] for part in parts), key=lambda each: each["score"])
+        return max((part.worst[measure] for part in parts), key=lambda each: each["score"])
 
-    inputs, failed, loose, breaks = (
-        sum(part[k] for part in parts) for k in ("inputs", "failed", "loose", "breaks")
-    )
-    first_breaks = [part["first_break"] for part in parts if part["first_break"] is not None]
+    row.inputs = sum(part.inputs for part in parts)
+    row.failed = sum(part.failed for part in parts)
+    row.loose = sum(part.loose for part in parts)
+    row.verdict = Verdict.WRONG if row.failed else Verdict.LOOSE if row.loose else Verdict.ACCURATE
+    row.max_ulps, row.worst_input = worst("ulps")["score"], worst("ulps")["input"]
+    row.max_ulps_normal, row.budget_used = worst("normal")["score"], worst("used")["score"]
+    shown = worst("used" if row.failed else "ulps")
+    row.input, row.expected, row.got = shown["input"], shown["expected"], shown["got"]
+    if row.failed:
+        row.cause, row.kind = shown["cause"], Kind(shown.get("kind") or Kind.INEXACT)
+
+    row.monotonic_breaks = sum(part.breaks for part in parts)
+    first_breaks = [part.first_break for part in parts if part.first_break is not None]
     for before, after in itertools.pairwise(parts):
-        (last, direction), (first, next_direction) = before["ends"][1], after["ends"][0]
+        (last, direction), (first, next_direction) = before.ends[1], after.ends[0]
         if direction == next_direction and (first - last) * direction < 0:
-            breaks += 1
-            first_breaks.append(after["first_bits"])
+            row.monotonic_breaks += 1
+            first_breaks.append(after.first_bits)
+    row.first_break = value(min(first_breaks)) if first_breaks else math.nan
+
     # A range stays on one side of zero, so that its ends bound its inputs.
-    sign = 2 ** (FORMATS[dtype].bits - 1)
-    ranges = [each for part in parts for each in part["ranges"]]
+    sign = 2 ** (FORMATS[row.dtype].bits - 1)
+    ranges = [each for part in parts for each in part.ranges]
     sides = [
         [[max(a, low), min(b, low + sign - 1)] for a, b in ranges if a < low + sign and b >= low]
         for low in (0, sign)
     ]
-    shown = worst("used" if failed else "ulps")
-    return {
-        "inputs": inputs,
-        "max_ulps": worst("ulps")["score"],
-        "worst_input": worst("ulps")["input"],
-        "verdict": "wrong" if failed else "loose" if loose else "accurate",
-        "max_ulps_normal": worst("normal")["score"],
-        "budget_used": worst("used")["score"],
-        "input": shown["input"],
-        "expected": shown["expected"],
-        "got": shown["got"],
-        "failed": failed,
-        "loose": loose,
-        "monotonic_breaks": breaks,
-        "first_break": value(min(first_breaks)) if first_breaks else math.nan,
-        "cause": worst("used")["cause"] if failed else "",
-        "kind": worst("used").get("kind", Kind.INEXACT.value) if failed else "",
-        "failing_ranges": sorted(
-            sorted(map(value, ends)) for side in sides for ends in fewest_ranges(side)
-        ),
-    }
+    row.failing_ranges = sorted(
+        sorted(map(value, ends)) for side in sides for ends in fewest_ranges(side)
+    )

@@ -100,6 +100,9 @@ ROWS: dict[str, Rows] = {
 }
 
 
+MASKED_FAMILIES = ("masked", "extremes")
+
+
 def as_rows(draw: Draw, axis: int) -> Draw:
     classes = draw.shape[axis]
     return replace(draw, shape=(draw.count // classes, classes))

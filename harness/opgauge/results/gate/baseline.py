@@ -1,7 +1,7 @@
 """Records a run as accepted."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +9,17 @@ import pandas as pd
 
 from opgauge.cases.selection import without_python
 from opgauge.core.errors import BackendError, UsageError
-from opgauge.core.faults import Kind, faults_from_text
+from opgauge.core.faults import FAULTY, Kind, faults_from_text
 from opgauge.core.formats import FORMATS
 from opgauge.judge.stretches import NEAR_THE_EDGE
 from opgauge.results.files import write_own
 from opgauge.results.format_1 import fault_in
 from opgauge.results.gate import ledger
-from opgauge.results.gate.accepted import Accepted, accepted_without_numbers, accepting
+from opgauge.results.gate.accepted import accepted_without_numbers, accepting
 from opgauge.results.gate.ledger import Coverage, Entry, Faulty, Ledger
 from opgauge.results.results import Results
-from opgauge.results.tables import FAULTS, KEY
+from opgauge.results.rows import ResultRow
+from opgauge.results.tables import KEY, rows_of
 
 CLEARLY_ACCURATE = 0.5
 CLEARLY_INACCURATE = 1.5
@@ -28,10 +29,10 @@ _FAR_PAST_THE_EDGE = 100
 _HEADING = "An opgauge baseline: the findings that are accepted, and what a run must cover."
 
 
-def is_clearly_loose(row: Mapping[str, Any]) -> bool:
+def is_clearly_loose(row: ResultRow) -> bool:
     """In 16 bits a library may round every step on one CPU and only the last on another."""
-    is_explained = FORMATS[row["dtype"]].is_half and row["budget_used"] <= NEAR_THE_EDGE
-    return row["inaccuracy"] > CLEARLY_INACCURATE and not is_explained
+    is_explained = FORMATS[row.dtype].is_half and row.budget_used <= NEAR_THE_EDGE
+    return row.inaccuracy > CLEARLY_INACCURATE and not is_explained
 
 
 def comparable(frame: pd.DataFrame) -> pd.DataFrame:
@@ -47,7 +48,7 @@ def accept(results: Results) -> Ledger:
     if not results.meta["complete"] or results.meta["shard"]:
         raise BackendError("the run is incomplete; finish it with --resume, or merge its shards")
     frame = comparable(results.frame).sort_values(KEY)
-    frame = frame[(frame["verdict"] != "unsupported") & (frame["kind"] != Kind.GAVE_UP.value)]
+    frame = frame[(frame["verdict"] != "unsupported") & (frame["kind"] != Kind.GAVE_UP)]
     backends = results.meta["backends"].values()
     return Ledger(
         format=ledger.FORMAT,
@@ -64,30 +65,25 @@ def write(accepted: Ledger, path: Path) -> None:
 
 
 def _findings(frame: pd.DataFrame) -> list[Entry]:
-    faulty = frame["verdict"].isin(FAULTS)
+    faulty = frame["verdict"].isin(FAULTY)
     reasons = frame["reason"].where(frame["known"], frame["cause"])
     reasons = reasons.where(faulty, "within the budget, but near its edge")
     chosen = faulty | (frame["budget_used"] > NEAR_THE_EDGE)
     entries = []
     for (_, reason), rows in frame[chosen].groupby([frame["op"], reasons]):
-        listed = [
-            Faulty(
-                **{column: row[column] for column in KEY},
-                verdict=row["verdict"] if row["verdict"] in FAULTS else "loose",
-                budget_used=row["budget_used"],
-                faults=_accepted(row),
-                failed=row["failed"] if row["budget_used"] > _FAR_PAST_THE_EDGE else 0,
-            )
-            for row in rows.to_dict("records")
-        ]
+        listed = list(map(_listed, rows_of(rows, ResultRow)))
         entries.append(Entry(reason=reason, report=max(rows["report"]), rows=listed))
     return entries
 
 
-def _accepted(row: Mapping[str, Any]) -> list[Accepted]:
-    if not row["faults"] and (fault := fault_in(row["symptom"])):  # a run of format 1
-        return accepted_without_numbers(fault)
-    return accepting(faults_from_text(row["faults"]))
+def _listed(row: ResultRow) -> Faulty:
+    faults = accepting(faults_from_text(row.faults))
+    if not row.faults and (fault := fault_in(row.symptom)):  # format 1
+        faults = accepted_without_numbers(fault)
+    verdict = row.verdict.value if row.verdict in FAULTY else "loose"
+    failed = row.failed if row.budget_used > _FAR_PAST_THE_EDGE else 0
+    sizes = {"verdict": verdict, "budget_used": row.budget_used, "failed": failed, "faults": faults}
+    return Faulty.model_validate(dict(zip(KEY, row.key, strict=True)) | sizes)
 
 
 def _coverage(frame: pd.DataFrame) -> list[Coverage]:

@@ -1,26 +1,19 @@
 """What changed between two runs."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
 from opgauge.cases.selection import Selection
 from opgauge.core.errors import UsageError
-from opgauge.results.gate.accepted import GROWTH
 from opgauge.results.gate.baseline import CLEARLY_ACCURATE, CLEARLY_INACCURATE, accept, comparable
 from opgauge.results.gate.gate import Gate
-from opgauge.results.gate.passing import nothing_judged
+from opgauge.results.gate.regressions import regressions
 from opgauge.results.results import Meta, Results
-from opgauge.results.tables import FAULTS, KEY
-from opgauge.results.views import sweep_text
+from opgauge.results.tables import KEY
 
 _TIMING_KEY = ["op", "backend", "dtype", "case", "shape", "pass"]
-_SWEEP_KEY = ["op", "backend", "dtype", "quantity"]
 _NOTABLE = 1.1
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -73,56 +66,7 @@ def compare(old: Results, new: Results) -> Comparison:
     speed.loc[(speed["high"] < speed["low_old"]) & (speed["ratio"] < 1 / _NOTABLE), "change"] = (
         "faster"
     )
-    problems = [
-        f"lost coverage: the new folder holds no {kind}" for kind in old.runs - new.runs.keys()
-    ]
-    problems += [*_worse_sweeps(old, new), *_worse_timings(old, new)]
-    return Comparison(versions, accuracy, gained, speed, problems, new.complete)
-
-
-def _worse_sweeps(old: Results, new: Results) -> Iterator[str]:
-    if "sweep" not in new.runs:
-        return
-    before, after = (_by_key(each.sweeps, _SWEEP_KEY) for each in (old, new))
-    for key in before | after:
-        was, now, where = before.get(key), after.get(key), f"the sweep of {', '.join(key)}"
-        if now and now["fails"] and now["verdict"] in FAULTS and _is_worse_sweep(was, now):
-            yield f"{now['verdict']}: {where}: {sweep_text(now)}"
-        elif was and was["inputs"] > (now["inputs"] if now else 0):
-            yield f"lost coverage: {where}"
-    yield from nothing_judged("sweep", new.sweeps, new.runs["sweep"])
-
-
-def _is_worse_sweep(was: Row | None, now: Row) -> bool:
-    if not was or (was["verdict"], was["kind"]) != (now["verdict"], now["kind"]):
-        return True
-    if not now["failed"]:
-        return now["cause"] != was["cause"]
-    if not now["budget_used"] <= GROWTH * was["budget_used"]:
-        return True
-    # Rounding moves the ends of a range in which the error only just passes the budget.
-    slack = GROWTH if math.isfinite(was["budget_used"]) else 1
-    is_within = all(
-        any(low <= b and a <= high for a, b in was["failing_ranges"]) or math.isnan(low + high)
-        for low, high in now["failing_ranges"]
-    )
-    return now["failed"] > slack * was["failed"] or not is_within
-
-
-def _worse_timings(old: Results, new: Results) -> Iterator[str]:
-    if "bench" not in new.runs:
-        return
-    before = _by_key(old.timings, _TIMING_KEY)
-    for key, now in _by_key(new.timings, _TIMING_KEY).items():
-        was = before.get(key)
-        if was and now["verdict"] in FAULTS and was["verdict"] not in FAULTS:
-            yield f"{now['verdict']}: the benchmark of {', '.join(key)}: {now['cause']}"
-    yield from nothing_judged("bench", new.timings, new.runs["bench"])
-
-
-def _by_key(table: pd.DataFrame, columns: list[str]) -> dict[tuple[str, ...], Row]:
-    rows = comparable(table).to_dict("records")
-    return {tuple(row[column] for column in columns): row for row in rows}
+    return Comparison(versions, accuracy, gained, speed, list(regressions(old, new)), new.complete)
 
 
 def side_by_side(results: Results) -> list[tuple[str, str, Comparison]]:

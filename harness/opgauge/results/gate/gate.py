@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import pandas as pd
 
 from opgauge.cases.selection import Selection, without_python
 from opgauge.core.errors import UsageError
-from opgauge.core.faults import Kind
+from opgauge.core.faults import FAULTY, Kind, Verdict
 from opgauge.results.gate import ledger
 from opgauge.results.gate.baseline import comparable, is_clearly_loose
 from opgauge.results.gate.coverage import lost_coverage
@@ -20,11 +21,23 @@ from opgauge.results.gate.known import shipped_findings
 from opgauge.results.gate.ledger import Entry, Faulty, Key, Ledger
 from opgauge.results.gate.passing import nothing_judged
 from opgauge.results.results import Meta
-from opgauge.results.tables import FAULTS, KEY
+from opgauge.results.rows import Change, ResultRow
+from opgauge.results.tables import KEY, rows_of
 from opgauge.results.wording import count
 
 MAX_BASELINE_ROWS = 5_000_000
-_UNMARKED = {"known": False, "fails": False, "change": "", "reason": "", "report": "", "excess": ""}
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The gate's columns of one row."""
+
+    known: bool = False
+    fails: bool = False
+    change: Change = Change.NONE
+    reason: str = ""
+    report: str = ""
+    excess: str = ""
 
 
 class Gate:
@@ -70,12 +83,12 @@ class Gate:
         """Fills in the gate's columns, and returns what it adds to the run's facts."""
         own_ops, is_whole = not meta.get("function"), meta["complete"] and not meta["shard"]
         plain = comparable(frame)
-        suspects = frame["verdict"].isin([*FAULTS, "loose"] if self.minds_loose else FAULTS)
-        marks = [self._mark(row, own_ops) for row in plain[suspects].to_dict("records")]
-        for column, blank in _UNMARKED.items():
+        suspects = frame["verdict"].isin([*FAULTY, "loose"] if self.minds_loose else FAULTY)
+        marks = [self.mark(row, own_ops) for row in rows_of(plain[suspects], ResultRow)]
+        for column, blank in vars(Mark()).items():
             frame[column] = pd.Series(blank, frame.index, frame[column].dtype)
             if marks:
-                frame.loc[suspects, column] = [mark.get(column, blank) for mark in marks]
+                frame.loc[suspects, column] = [getattr(mark, column) for mark in marks]
         facts: Meta = {"strict": self.strict, "baseline": self.name, "fixed": [], "problems": []}
         if self.name:
             keys = plain[KEY].itertuples(index=False, name=None)
@@ -105,34 +118,37 @@ class Gate:
         keys = rows.itertuples(index=False, name=None)
         return {key for key in keys if self._held.get(key) in ("accurate", "loose")}
 
-    def _mark(self, row: Mapping[str, Any], own_ops: bool) -> dict[str, Any]:
-        key: Key = tuple(row[column] for column in KEY)
-        if row["verdict"] == "loose":
-            held = self._held.get(key)
+    def mark(self, row: ResultRow, own_ops: bool) -> Mark:
+        """`own_ops` says that the row is of a backend's op, and not of a user's function."""
+        held, accepted = self._held.get(row.key), self._accepted.get(row.key)
+        if row.verdict == Verdict.LOOSE:
             if held == "accurate" and is_clearly_loose(row):
-                return {"fails": True, "change": "accuracy lost"}
-            return {"fails": self.strict and held != "loose" and key not in self._accepted}
-        if key in self._accepted:
-            named = [self._accepted[key]]
-        elif key not in self._held and own_ops and row["shipped"]:
+                return Mark(fails=True, change=Change.ACCURACY_LOST)
+            return Mark(fails=self.strict and held != "loose" and not accepted)
+        if row.verdict not in FAULTY:
+            return Mark()
+        if row.kind == Kind.GAVE_UP:
+            return Mark(fails=True, change=Change.NEW)
+        named = [accepted] if accepted else []
+        if not (accepted or held) and own_ops and row.shipped:
             named = shipped_findings(row)
-        else:
-            named = []
-        excesses = [(entry, rows, self._excess(key, rows, row)) for entry, rows in named]
+        excesses = [(entry, rows, self._excess(rows, row)) for entry, rows in named]
         for entry, rows, excess in excesses:
             if not excess:
-                reason = row["cause"] if rows.verdict == "loose" else entry.reason
-                return {"known": True, "reason": reason, "report": entry.report}
+                reason = row.cause if rows.verdict == "loose" else entry.reason
+                return Mark(known=True, reason=reason, report=entry.report)
         for entry, rows, excess in excesses:
-            if rows.verdict != "loose" and row["kind"] != Kind.GAVE_UP.value:
-                return {"fails": True, "change": "grown", "reason": entry.reason, "excess": excess}
-        return {"fails": True, "change": "new"}
+            if rows.verdict != "loose":
+                return Mark(fails=True, change=Change.GROWN, reason=entry.reason, excess=excess)
+        return Mark(fails=True, change=Change.NEW)
 
-    def _excess(self, key: Key, rows: Faulty, row: Mapping[str, Any]) -> str:
+    def _excess(self, rows: Faulty, row: ResultRow) -> str:
         # Format 1 says no more than that some element was not finite. A known finding may be so
         # for one seed and not for another, but a baseline has one seed.
-        was_not_finite = key in self._accepted and not rows.faults and rows.budget_used == math.inf
-        if was_not_finite and math.isfinite(row["budget_used"]):
+        was_not_finite = (
+            row.key in self._accepted and not rows.faults and rows.budget_used == math.inf
+        )
+        if was_not_finite and math.isfinite(row.budget_used):
             return "a wrong number, where NaN or an infinity was accepted"
         return rows.excess(row)
 

@@ -1,14 +1,13 @@
 """The frameworks' own faults, as the plugins ship them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from functools import cache
-from typing import Any
 
 from opgauge.cases.selection import matches, without_python
 from opgauge.core import plugins
 from opgauge.results.gate import ledger
 from opgauge.results.gate.ledger import Entry, Faulty
+from opgauge.results.rows import ResultRow
 
 
 @cache
@@ -24,10 +23,10 @@ def _of_framework(framework: str) -> dict[tuple[str, str, str, str], list[tuple[
     return index
 
 
-def shipped_findings(row: Mapping[str, Any]) -> list[tuple[Entry, Faulty]]:
+def shipped_findings(row: ResultRow) -> list[tuple[Entry, Faulty]]:
     """Those that name the row, the smallest first, whether or not it has outgrown them."""
-    backend = without_python(row["backend"])
+    backend = without_python(row.backend)
     named = _of_framework(backend.partition(":")[0])
-    candidates = named.get((row["op"], backend, row["dtype"], row["quantity"]), ())
-    found = [(entry, rows) for entry, rows in candidates if matches(row["case"], rows.case)]
+    candidates = named.get((row.op, backend, row.dtype, row.quantity), ())
+    found = [(entry, rows) for entry, rows in candidates if matches(row.case, rows.case)]
     return sorted(found, key=lambda each: (each[1].budget_used, each[1].failed))

@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,6 +15,7 @@ from opgauge.cases.model import Dtypes, Names, listed
 from opgauge.core.faults import OF_ELEMENTS, Kind, faults_from_text
 from opgauge.results.format_1 import fault_in
 from opgauge.results.gate.accepted import GROWTH, Accepted, accepted_without_numbers, excess
+from opgauge.results.rows import ResultRow
 
 FORMAT = 2
 MAX_FILE_BYTES = 64 * 2**20
@@ -55,26 +56,24 @@ class Faulty(Rows):
     kind: str = ""
     """Format 1's words for a fault that has no numbers. Reading turns them into `faults`."""
 
-    def excess(self, row: Mapping[str, Any]) -> str:
+    def excess(self, row: ResultRow) -> str:
         """What a row that it names has beyond it, in words; nothing if it covers the row."""
-        faults = faults_from_text(row["faults"])
-        if row["kind"] == Kind.GAVE_UP.value:
-            return "it was not run"
+        faults = faults_from_text(row.faults)
         if self.faults and faults:
             return excess(faults, self.faults)
         if self.faults:  # the row is of format 1
-            is_alike = any(Kind(row["kind"]) in accepted.kind for accepted in self.faults)
+            is_alike = any(row.kind in accepted.kind for accepted in self.faults)
         elif self.verdict == "error":
-            is_alike = row["verdict"] == "error"
+            is_alike = row.verdict == "error"
         else:
-            kinds = [Kind(row["kind"]), *(fault.kind for fault in faults)]
+            kinds = [row.kind, *(fault.kind for fault in faults)]
             is_alike = all(kind in OF_ELEMENTS for kind in kinds)
         if not is_alike:
             return "a fault of another kind"
-        if not row["budget_used"] <= GROWTH * self.budget_used:
+        if not row.budget_used <= GROWTH * self.budget_used:
             return f"an error over {GROWTH} times as large"
         is_counted = self.failed or self.budget_used == math.inf
-        if is_counted and row["failed"] > GROWTH * (self.failed + 1):
+        if is_counted and row.failed > GROWTH * (self.failed + 1):
             return f"over {GROWTH} times as many wrong elements"
         return ""
 

@@ -1,6 +1,6 @@
 """Writes an op as a small program in one framework. This runs in the worker."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,8 @@ class Request:
     given: Mapping[str, Any]
     """What the user asks for: parameters, and weights by name with any value."""
     defaults: Mapping[str, Any]
+    along: str
+    opt_in: Collection[str]
     quirks: Mapping[str, Quirk]
     formula: Sequence[str] = ()
     """Statements for the unreduced op, if a backend may have it only with a quirk."""
@@ -77,8 +79,8 @@ def translations(host: Host, request: Request, meant: Phrase) -> list[str]:
 def _expression(
     host: Host, usual: Usual, call: str, request: Request, given: Mapping[str, Any]
 ) -> str:
-    if "dim" in request.defaults:  # torch has no default, and no one leaves it out
-        given = {"dim": request.defaults["dim"], **given}
+    if request.along:  # torch has no default, and no one leaves it out
+        given = {request.along: request.defaults[request.along], **given}
     written = {}
     for name, value in given.items():
         if keyword := usual.keywords.get(name):
@@ -87,18 +89,18 @@ def _expression(
     placed = {name: written.pop(name, "") for name in usual.keywords if f"{{{name}}}" in call}
     expression = call.format("".join(written.values()), **placed).replace("(, ", "(")
     return (
-        _reduced(host, expression, given.get("reduction", "mean"))
+        _reduced(host, request, expression, given.get("reduction", "mean"))
         if usual.unreduced
         else expression
     )
 
 
-def _reduced(host: Host, losses: str, reduction: str) -> str:
+def _reduced(host: Host, request: Request, losses: str, reduction: str) -> str:
     if reduction == "none":
         return losses
     primitives = host.adapter.usual.primitives
     if reduction == "batchmean":
-        return f"{primitives['sum']}({losses}) / input.shape[0]"
+        return f"{primitives['sum']}({losses}) / {request.required[0]}.shape[0]"
     return f"{primitives[reduction]}({losses})"
 
 
@@ -115,8 +117,8 @@ def _composed(host: Host, request: Request, params: Mapping[str, Any], names: Se
         lines += [f"result = result * {name}" for name in request.weights]
     else:
         scalars = {name: value for name, value in params.items() if name in request.defaults}
-        if "ignore_index" not in request.given:
-            scalars.pop("ignore_index", None)
+        for name in set(request.opt_in) - set(request.given):
+            del scalars[name]
         scalars |= {"reduction": "none"} if reduction else {}
         definitions, function = op_source(host, request.op)
         arguments = [*request.required, *(f"{name}={name}" for name in request.weights)]
@@ -124,7 +126,7 @@ def _composed(host: Host, request: Request, params: Mapping[str, Any], names: Se
         lines.append(f"result = {function}({', '.join(arguments)})")
     lines += [line.format(**words) for quirk in quirks for line in quirk.after]
     if reduction:
-        lines.append(f"result = {_reduced(host, 'result', reduction)}")
+        lines.append(f"result = {_reduced(host, request, 'result', reduction)}")
     last = (
         lines.pop().replace("result = ", "return ", 1)
         if lines[-1].startswith("result = ")

@@ -9,9 +9,11 @@ import numpy as np
 
 from opgauge.adapter import Dialect
 from opgauge.core.arrays import Array, Shape, is_discrete
+from opgauge.core.faults import DEATHS, Kind
+from opgauge.core.quantities import Quantity
 from opgauge.worker.call import Call
 from opgauge.worker.host import Host
-from opgauge.worker.layouts import in_memory, layout_of
+from opgauge.worker.layouts import LAYOUTS, in_memory
 from opgauge.worker.writing.source import lines_run_by, op_source, with_imports_first
 
 SIGNATURE = "Found by opgauge"
@@ -23,9 +25,11 @@ class Claim:
     """What the script asserts of the result, and the framework does not deliver."""
 
     heading: str
-    quantity: str
+    quantity: Quantity
     shape: Shape
+    dtype: str
     cause: str
+    kind: Kind
     element: int = -1
     expected: float = math.nan
     tolerance: float = math.nan
@@ -36,11 +40,15 @@ def script(host: Host, call: Call, claim: Claim) -> str:
     dialect = host.adapter.dialect(call.dtype)
     definitions, expression = _call_source(host, call, claim)
     names = ", ".join(call.tensors)
-    arrays = {name: layout_of(name, call.layout)(array) for name, array in call.tensors.items()}
+    arrays = call.laid_out()
     action = dialect.forward.format(tensors=names)
-    if claim.quantity != "value":
-        arrays["upstream"] = layout_of("upstream", call.layout)(call.upstreams[0])
-        action = dialect.backward.format(tensors=names, wrt=claim.quantity.removeprefix("grad:"))
+    output = claim.quantity.name
+    if claim.quantity.is_gradient:
+        ((output, upstream),) = call.upstreams[0].items()
+        arrays["upstream"] = LAYOUTS[call.upstream_layout](upstream)
+        action = dialect.backward.format(tensors=names, wrt=claim.quantity.name)
+    if len(call.outputs) > 1:
+        expression += f"[{call.outputs.index(output)}]"
     tensors = [f"{name} = {tensor_source(dialect, array)}" for name, array in arrays.items()]
     versions = ", ".join(f"{name} {version}" for name, version in host.adapter.versions().items())
     heading = [
@@ -50,7 +58,7 @@ def script(host: Host, call: Call, claim: Claim) -> str:
     ]
     before, after = _assertion(dialect, call, claim)
     pieces = [
-        "from math import inf, nan",
+        "import re\nfrom math import inf, nan",
         dialect.imports,
         definitions,
         f"def call({names}):\n    return {expression}",
@@ -61,9 +69,10 @@ def script(host: Host, call: Call, claim: Claim) -> str:
 
 def _call_source(host: Host, call: Call, claim: Claim) -> tuple[str, str]:
     definitions: dict[str, None] = {}
-    expression = "input * 1" if host.in_place and claim.quantity != "value" else "input"
+    lead = next(iter(call.tensors))
+    expression = f"{lead} * 1" if host.in_place and claim.quantity.is_gradient else lead
     executed = None
-    if host.function is None and not claim.cause.startswith(("crashes", "hangs")):
+    if host.function is None and claim.kind not in DEATHS:
         chain = host.chain(call.steps, tuple(call.tensors), native=True)
         with host.scope(call.dtype):
             tensors, package = host.place(call), type(host.adapter).__module__.partition(".")[0]
@@ -82,13 +91,13 @@ def _call_source(host: Host, call: Call, claim: Claim) -> tuple[str, str]:
 
 def _assertion(dialect: Dialect, call: Call, claim: Claim) -> tuple[list[str], list[str]]:
     """The lines that go before and after the call."""
-    if claim.cause.startswith("overwrites"):
-        names = call.tensors if claim.quantity == "value" else ["upstream"]
+    if claim.kind == Kind.OVERWRITES:
+        names = ["upstream"] if claim.quantity.is_gradient else call.tensors
         contents = ", ".join(dialect.numbers.format(tensor=name) for name in names)
         changed = f"assert repr([{contents}]) == before, 'the call changed its arguments'"
         return [f"before = repr([{contents}])"], [changed]
-    if claim.cause.startswith("narrower dtype"):
-        return [], ["assert result.dtype == input.dtype, f'{input.dtype} became {result.dtype}'"]
+    if claim.kind == Kind.NARROWER_DTYPE:
+        return [], [f"assert re.search(r'\\b{claim.dtype}\\b', str(result.dtype)), result.dtype"]
     if claim.element < 0:
         return [], [f"assert tuple(result.shape) == {claim.shape}, result.shape"]
     test = f"abs(got - expected) <= {claim.tolerance:.3g}"
