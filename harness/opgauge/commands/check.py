@@ -20,7 +20,6 @@ from opgauge.core.errors import UsageError
 from opgauge.engine.process import DEFAULT_TIMEOUT, InProcess, checked_timeout
 from opgauge.engine.session import Progress, Session
 from opgauge.engine.subjects import Candidate, Subject, started
-from opgauge.ops.op import Op
 from opgauge.ops.registry import find_op
 from opgauge.results.gate.gate import Gate
 from opgauge.results.results import Meta, Results
@@ -85,20 +84,24 @@ class Check:
     @contextmanager
     def started(self) -> Iterator[tuple[Subject, list[Job]]]:
         """The function, ready to be called, and the jobs that suit it."""
-        op, options = self.op, self.options
-        with function_subject(
-            self.function, self.backend, op, options.in_place, self.timeout
-        ) as subject:
-            subject.intended = {op.name: options.convention} if options.convention else {}
+        op, function = self.op, self.function
+        with ExitStack() as stack:
+            if isinstance(function, str):
+                candidate = Candidate(self.backend, function, self.options.in_place, self.timeout)
+                (subject,) = stack.enter_context(started([candidate]))
+            elif self.backend.python:
+                raise UsageError("for another environment, name the function as MODULE:FUNCTION")
+            else:
+                subject = Subject(InProcess(self.backend, function, in_place=self.options.in_place))
             facts = subject.worker.profile.function
             assert facts
             signature = Signature.of(op, facts.parameters)
+            subject.named, subject.intended = signature.named, self.options.convention
             bound = {name: value for name, value in facts.bound.items() if name in signature.named}
-            options = CheckOptions.of(op, vars(options) | {"params": {**bound, **options.params}})
-            yield (
-                subject,
-                self.selection.jobs(tailored(shipped_cases([op.name]), signature, options)),
-            )
+            params = {**bound, **self.options.params}
+            options = CheckOptions.of(op, vars(self.options) | {"params": params})
+            cases = tailored(shipped_cases([op.name]), signature, options)
+            yield subject, self.selection.jobs(cases)
 
     def facts(self) -> Meta:
         filters = replace(self.selection, backends=(), profile="default")
@@ -123,25 +126,6 @@ def find_backend(framework: str, device: object = None) -> Backend:
             )
         rest = [{"gpu": "cuda"}.get(kind, kind), *(p for p in rest if p not in ("cpu", "cuda"))]
     return plugins.find_backend(":".join([name, *rest]) + at + python).required()
-
-
-@contextmanager
-def function_subject(
-    function: Function | str, backend: Backend, op: Op, in_place: bool, timeout: float
-) -> Iterator[Subject]:
-    with ExitStack() as stack:
-        if isinstance(function, str):
-            (subject,) = stack.enter_context(
-                started([Candidate(backend, function, in_place, timeout)])
-            )
-        elif backend.python:
-            raise UsageError(
-                "to check in another environment, name the function as MODULE:FUNCTION"
-            )
-        else:
-            subject = Subject(InProcess(backend, function, in_place=in_place))
-        subject.learn_signature(op)
-        yield subject
 
 
 def function_name(function: Function | str) -> str:

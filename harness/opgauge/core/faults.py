@@ -35,6 +35,15 @@ FAULTY = (Verdict.ERROR, Verdict.WRONG)
 SOUND = (Verdict.LOOSE, Verdict.ACCURATE)
 
 
+class Timing(Word):
+    """What came of timing a call."""
+
+    TIMED = "timed"
+    UNSUPPORTED = "unsupported"
+    TOO_LARGE = "does not fit in memory"
+    ERROR = "error"
+
+
 class Kind(Word):
     NONE = ""
     # The call gave no result.

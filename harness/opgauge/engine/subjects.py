@@ -1,6 +1,6 @@
 """The things on trial: backends, or a user's function on one of them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
@@ -35,8 +35,8 @@ class Subject:
     worker: Worker | InProcess
     named: frozenset[str] | None = None
     """The parameters that a user's function takes by keyword; None for a backend's own ops."""
-    intended: Mapping[str, str] = field(default_factory=dict)
-    """By op, the convention that the user says is meant."""
+    intended: str | None = None
+    """The convention that the user says is meant."""
     suspected: dict[tuple[str, str], list[str]] = field(default_factory=dict)
     """By op and dtype, the conventions that no wrong result has yet ruled out."""
     label: str = ""
@@ -58,8 +58,8 @@ class Subject:
 
     def conventions(self, trial: Trial) -> tuple[str | None, ...]:
         """A backend is held to what its framework documents. A function may follow that, too."""
-        if intended := self.intended.get(trial.op.name):
-            return (intended,)
+        if self.intended:
+            return (self.intended,)
         documented = self.worker.backend.conventions.get(trial.op.name)
         if not documented or trial.case.spec.via:
             return (None,)

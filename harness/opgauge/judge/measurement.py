@@ -32,6 +32,21 @@ class Measurement:
     def is_wrong(self) -> Array:
         return ~(self.used <= 1)
 
+    @cached_property
+    def wrong(self) -> Array:
+        """The positions that are past the budget."""
+        return np.flatnonzero(self.is_wrong)
+
+    @cached_property
+    def worst(self) -> int:
+        """The most wrong element; among equally bad ones, that with the most ordinary input."""
+        scores = np.nan_to_num(self.used[self.wrong], nan=np.inf, posinf=np.inf)
+        worst = self.wrong[scores >= scores.max() * (1 - 1e-6)]
+        if self.trial.lead.size != self.got.size:
+            return int(worst[0])
+        oddness = np.abs(np.log(np.abs(self.trial.lead.ravel()[worst].astype(np.float64))))
+        return int(worst[np.nan_to_num(oddness, nan=np.inf).argmin()])
+
     @property
     def is_loose(self) -> Array:
         return ~self.is_wrong & (self.errors > self.truth.accurate)

@@ -111,11 +111,10 @@ def verdict_on(measured: Measurement) -> Judgement:
     truth, errors, used = measured.truth, measured.errors, measured.used
     found = Judgement(Verdict.ACCURATE, budget_used=float(used.max()))
     if not found.budget_used <= 1:
-        wrong = np.flatnonzero(measured.is_wrong)
-        worst = _clearest(wrong, used, measured.trial.lead)
-        found.verdict, found.failed, found.inaccuracy = Verdict.WRONG, wrong.size, math.inf
+        worst = measured.worst
+        found.verdict, found.failed, found.inaccuracy = Verdict.WRONG, measured.wrong.size, math.inf
         found.kind = next(kind for kind, mask in measured.kinds().items() if mask[worst])
-        found.clue = wrongness(measured, wrong, worst)
+        found.clue = wrongness(measured)
     else:
         inexact = errors / truth.accurate
         worst = int(inexact.argmax())
@@ -127,16 +126,6 @@ def verdict_on(measured: Measurement) -> Judgement:
     found.ulps = float(errors[worst] / truth.format.ulp(truth.value[worst]))
     found.kink, found.convention = _chosen_slope(truth, measured.got), measured.convention or ""
     return found
-
-
-def _clearest(wrong: Array, used: Array, inputs: Array) -> int:
-    """The worst element; among equally bad ones, that with the most ordinary input."""
-    scores = np.nan_to_num(used[wrong], nan=np.inf, posinf=np.inf)
-    worst = wrong[scores >= scores.max() * (1 - 1e-6)]
-    if inputs.size != used.size:
-        return int(worst[0])
-    oddness = np.abs(np.log(np.abs(inputs.ravel()[worst].astype(np.float64))))
-    return int(worst[np.nan_to_num(oddness, nan=np.inf).argmin()])
 
 
 def _inaccuracy(truth: Truth, errors: Array) -> float:

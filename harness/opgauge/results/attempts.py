@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from opgauge.core.faults import Kind
+from opgauge.core.faults import Kind, Timing
 
 
 def attempts(kind: str, table: pd.DataFrame) -> pd.DataFrame:
     """With `why`, which is empty for a row that was judged, `asked` and `done`."""
     rows = table[["backend", "op", "dtype"]].assign(asked=True)
     if kind == "bench":
-        why = table["cause"].where(~table["status"].isin(["timed", "error"]), "")
+        why = table["cause"].where(~table["status"].isin([Timing.TIMED, Timing.ERROR]), "")
         return rows.assign(quantity=table["pass"], why=why, done=why == "")
     is_abandoned = table["kind"] == Kind.GAVE_UP
     why = table["cause"].where((table["verdict"] == "unsupported") | is_abandoned, "")

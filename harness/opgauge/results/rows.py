@@ -9,7 +9,7 @@ from math import nan
 from typing import Any
 
 from opgauge.core.arrays import parse_shape
-from opgauge.core.faults import Kind, Verdict, Word
+from opgauge.core.faults import Kind, Timing, Verdict, Word
 from opgauge.judge.clues import Clue
 
 
@@ -121,7 +121,7 @@ class TimingRow:
     peak_bytes: float = nan
     budget_used: float = nan
     case: str
-    status: str
+    status: Timing
     verdict: Verdict
     cause: str = ""
     rank: int = 0

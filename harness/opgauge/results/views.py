@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from opgauge.core.faults import FAULTY
+from opgauge.core.faults import FAULTY, Timing
 from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
 from opgauge.results.findings import number
 from opgauge.results.results import Results
@@ -67,8 +67,8 @@ def duration(seconds: float) -> str:
 
 
 def timing_cell(row: TimingRow) -> str:
-    if row.status != "timed":
-        return "-" if row.status == "unsupported" else row.status
+    if row.status != Timing.TIMED:
+        return "-" if row.status == Timing.UNSUPPORTED else row.status
     if row.verdict in FAULTY:
         return f"{duration(row.seconds)} ({row.verdict})"
     return duration(row.seconds) + (" *" if row.rank == 1 else "")
@@ -164,7 +164,7 @@ def notes(results: Results) -> list[str]:
             f"Median call, on {count(threads, 'CPU thread')}. "
             "* is the fastest that is not wrong, or ties with it."
         )
-        unfit = timed[timed["status"] == "does not fit in memory"].drop_duplicates(["op", "shape"])
+        unfit = timed[timed["status"] == Timing.TOO_LARGE].drop_duplicates(["op", "shape"])
         lines += [
             f"{r.op}, {r.shape}, does not fit in memory: {r.cause}" for r in unfit.itertuples()
         ]

@@ -15,7 +15,7 @@ import numpy as np
 
 from opgauge.core.arrays import Array, Shape
 from opgauge.core.errors import Unsupported, describe
-from opgauge.core.faults import Fault
+from opgauge.core.faults import Fault, Timing
 from opgauge.worker.call import Call, Outcome
 from opgauge.worker.host import Host
 
@@ -30,7 +30,7 @@ _OUT_OF_MEMORY = re.compile(
 
 @dataclass(frozen=True)
 class Prepared:
-    status: str = "timed"
+    status: Timing = Timing.TIMED
     cause: str = ""
     first_call_seconds: float = np.nan
     peak_bytes: float = np.nan
@@ -73,10 +73,10 @@ def prepare(
             with host.scope(call.dtype):
                 _keep(host, call, run(), backward, outcome)
     except Unsupported as error:
-        return Prepared("unsupported", str(Fault.of_exception(error)))
+        return Prepared(Timing.UNSUPPORTED, str(Fault.of_exception(error)))
     except Exception as error:
         return failed(describe(error))
-    return Prepared("timed", "", first, peak, int(moved), outcome)
+    return Prepared(Timing.TIMED, "", first, peak, int(moved), outcome)
 
 
 def _keep(host: Host, call: Call, result: Any, backward: bool, outcome: Outcome | None) -> None:
@@ -87,7 +87,7 @@ def _keep(host: Host, call: Call, result: Any, backward: bool, outcome: Outcome 
 
 
 def failed(cause: str) -> Prepared:
-    return Prepared("does not fit in memory" if _OUT_OF_MEMORY.search(cause) else "error", cause)
+    return Prepared(Timing.TOO_LARGE if _OUT_OF_MEMORY.search(cause) else Timing.ERROR, cause)
 
 
 def sample(host: Host, seconds: float) -> float:

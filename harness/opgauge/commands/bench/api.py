@@ -21,7 +21,7 @@ from opgauge.commands.run import Names, PathLike, command_line, fingerprint
 from opgauge.core import plugins
 from opgauge.core.arrays import parse_shape
 from opgauge.core.errors import UsageError
-from opgauge.core.faults import FAULTY
+from opgauge.core.faults import FAULTY, Timing
 from opgauge.engine.session import Progress, Record, Session
 from opgauge.engine.subjects import Candidate, Subject, started
 from opgauge.ops.registry import find_op
@@ -134,10 +134,10 @@ def _faults(
     right = {key(r) for r in rows if r.backend == reference and not r.is_wrong_as_timed}
     for row in rows:
         is_function = row.backend in functions
-        if row.status == "error" and (is_function or own_specs or reference):
+        if row.status == Timing.ERROR and (is_function or own_specs or reference):
             verdict = "error"
         elif (
-            row.status == "timed"
+            row.status == Timing.TIMED
             and row.verdict in FAULTY
             and (is_function or (key(row) in right and row.is_wrong_as_timed))
         ):
@@ -150,7 +150,7 @@ def _faults(
 
 
 def _partly_judged(timings: pd.DataFrame, functions: Sequence[str]) -> list[str]:
-    timed = timings[timings["backend"].isin(functions) & (timings["status"] == "timed")]
+    timed = timings[timings["backend"].isin(functions) & (timings["status"] == Timing.TIMED)]
     shapes = [s for s in timed["shape"].unique() if math.prod(parse_shape(s)) > MAX_ELEMENTS]
     whole = f"the whole result at {', '.join(shapes)}, which is past {MAX_ELEMENTS:,} elements"
     return [f"Not judged: {whole}. Its leading rows were."] if shapes else []

@@ -14,7 +14,7 @@ from opgauge.cases.options import CheckOptions, Signature
 from opgauge.cases.tailor import tailored
 from opgauge.core.arrays import Shape, is_discrete, shape_text
 from opgauge.core.errors import BackendError, UsageError
-from opgauge.core.faults import FAULTY
+from opgauge.core.faults import FAULTY, Timing
 from opgauge.engine.subjects import Subject
 from opgauge.judge.trial import Trial
 from opgauge.judge.verdicts import Judgement, judge
@@ -28,7 +28,6 @@ _MOST_GENERATED = 2**19
 _COPIES = 4
 """A worker's need for memory, in inputs: the host's, the placed one, and two results."""
 _HARD_SHAPE = (37, 67)
-NO_GRADIENTS = "takes no gradients"
 
 
 class Benchmark:
@@ -88,30 +87,33 @@ class Benchmark:
         needed *= sum(_COPIES if s.worker.backend.device == "cpu" else 1 for s in subjects)
         if needed > (free := psutil.virtual_memory().available):
             cause = f"needs about {needed / 2**30:,.1f} GB, and {free / 2**30:,.1f} GB are free"
-            return [(Prepared("does not fit in memory", cause), []) for _ in subjects]
+            return [(Prepared(Timing.TOO_LARGE, cause), []) for _ in subjects]
         prepared = [self._prepare(subject, which != "forward", keep) for subject in subjects]
         samples: list[list[float]] = [[] for _ in subjects]
         order = list(range(len(subjects)))
         for _ in range(rounds):
-            for i in (i for i in order if prepared[i].status == "timed"):
+            for i in (i for i in order if prepared[i].status == Timing.TIMED):
                 try:
                     samples[i].append(subjects[i].worker.ask(stopwatch.sample, seconds))
                 except BackendError as error:
                     prepared[i] = stopwatch.failed(str(error))
             order.reverse()  # so that a drift in the machine's speed favours no one
         for subject, state in zip(subjects, prepared, strict=True):
-            if state.status == "timed":
+            if state.status == Timing.TIMED:
                 subject.worker.ask(stopwatch.release)
         return list(zip(prepared, samples, strict=True))
+
+    def has_backward(self, subject: Subject) -> bool:
+        return subject.worker.profile.differentiates and bool(self.trial.call().differentiate)
 
     def _prepare(self, subject: Subject, backward: bool, keep: bool) -> Prepared:
         call = self.trial.call(subject.named)
         if self.dtype == "bfloat16" and not subject.worker.profile.has_bfloat16:
-            return Prepared("unsupported", subject.worker.backend.lacks("ml_dtypes"))
-        if backward and not (subject.worker.profile.differentiates and call.differentiate):
-            return Prepared("unsupported", NO_GRADIENTS)
+            return Prepared(Timing.UNSUPPORTED, subject.worker.backend.lacks("ml_dtypes"))
+        if backward and not self.has_backward(subject):
+            return Prepared(Timing.UNSUPPORTED, "takes no gradients")
         if subject.named is not None and (lacking := self._stated - subject.named):
-            return Prepared("unsupported", f"the function does not take {min(lacking)}")
+            return Prepared(Timing.UNSUPPORTED, f"the function does not take {min(lacking)}")
         keep = keep and not subject.is_backend and self.is_judged_whole
         try:
             return subject.worker.ask(stopwatch.prepare, call, self.shapes, backward, keep)

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.stats import mstats
 
 from opgauge.commands.bench.benchmark import Benchmark
+from opgauge.core.faults import Timing
 from opgauge.engine.subjects import Subject
 from opgauge.results.rows import ComparisonRow
 
@@ -42,10 +43,10 @@ class Duel:
     def measure(self, pair: Sequence[Subject]) -> None:
         timed = self.benchmark.time(pair, self.which, _ROUNDS, _ROUND_SECONDS)
         for subject, (prepared, _) in zip(pair, timed, strict=True):
-            if prepared.status != "timed":
+            if prepared.status != Timing.TIMED:
                 self.outcome = (
                     prepared.status
-                    if prepared.status in ("unsupported", "error")
+                    if prepared.status in (Timing.UNSUPPORTED, Timing.ERROR)
                     else "inconclusive"
                 )
                 self.cause = f"{subject.name}: {prepared.status}: {prepared.cause}"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
-from opgauge.commands.bench.benchmark import NO_GRADIENTS, PASSES, Benchmark
-from opgauge.core.faults import FAULTY
+from opgauge.commands.bench.benchmark import PASSES, Benchmark
+from opgauge.core.faults import FAULTY, Timing
 from opgauge.engine.subjects import Subject
 from opgauge.results.rows import TimingRow
 
@@ -27,13 +27,13 @@ def timing_rows(
             subjects, timed[which], verdicts, strict=True
         ):
             # Only a user's function is asked for a backward pass, if its framework has any.
-            is_unasked = subject.is_backend or prepared.cause == NO_GRADIENTS
-            if which != PASSES[0] and prepared.status == "unsupported" and is_unasked:
+            is_unasked = subject.is_backend or not benchmark.has_backward(subject)
+            if which != PASSES[0] and prepared.status == Timing.UNSUPPORTED and is_unasked:
                 continue
             place = {**benchmark.key, "pass_": which, "backend": subject.name}
             row = TimingRow(**place, **verdict[which], status=prepared.status)
             row.cause = prepared.cause or row.cause
-            if prepared.status == "timed":
+            if prepared.status == Timing.TIMED:
                 row.seconds = float(np.median(samples))
                 row.low, row.high = map(
                     float, stats.quantile_test(samples).confidence_interval(0.95)
@@ -50,7 +50,7 @@ def timing_rows(
 
 def rank(rows: list[TimingRow]) -> None:
     """Overlapping intervals tie. A wrong result gets no rank, however fast it is."""
-    sound = [row for row in rows if row.status == "timed" and row.verdict not in FAULTY]
+    sound = [row for row in rows if row.status == Timing.TIMED and row.verdict not in FAULTY]
     leader = None
     for place, row in enumerate(sorted(sound, key=lambda row: row.seconds), 1):
         if leader and row.low <= leader.high:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from opgauge.cases.selection import without_python
 from opgauge.core.errors import BackendError, UsageError
-from opgauge.core.faults import FAULTY, Kind, faults_from_text
+from opgauge.core.faults import FAULTY, Kind, Verdict, faults_from_text
 from opgauge.core.formats import FORMATS
 from opgauge.judge.stretches import NEAR_THE_EDGE
 from opgauge.results.files import write_own
@@ -48,7 +48,7 @@ def accept(results: Results) -> Ledger:
     if not results.meta["complete"] or results.meta["shard"]:
         raise BackendError("the run is incomplete; finish it with --resume, or merge its shards")
     frame = comparable(results.frame).sort_values(KEY)
-    frame = frame[(frame["verdict"] != "unsupported") & (frame["kind"] != Kind.GAVE_UP)]
+    frame = frame[(frame["verdict"] != Verdict.UNSUPPORTED) & (frame["kind"] != Kind.GAVE_UP)]
     backends = results.meta["backends"].values()
     return Ledger(
         format=ledger.FORMAT,

@@ -7,32 +7,8 @@ import numba
 import numpy as np
 
 from opgauge.core.arrays import Array
-from opgauge.worker.sweep.columns import (
-    BLOCK,
-    BOUND,
-    BOUND_SLOPE,
-    BREAKS,
-    BUDGET,
-    BUDGET_SLOPE,
-    C0,
-    DIRECTION,
-    FAILED,
-    FIRST_BREAK,
-    FIRST_FAILED,
-    FIRST_GOT,
-    FITTED,
-    LAST_FAILED,
-    LAST_GOT,
-    LENGTH,
-    LOOSE,
-    MODE,
-    MUST_BE_NAN,
-    START,
-    STATISTICS,
-    ULP,
-    ULPS,
-    USED,
-)
+from opgauge.worker.sweep import columns as c
+from opgauge.worker.sweep.columns import BLOCK
 
 # A user's function, which is imported by now, is given an empty cache. The scan keeps its own.
 if "OPGAUGE_NUMBA_CACHE_DIR" in os.environ:
@@ -47,34 +23,30 @@ def scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: An
     bits = first_bits + block * BLOCK
     while high - low > 1:
         middle = (low + high) // 2
-        if spans[middle, START] <= bits:
+        if spans[middle, c.START] <= bits:
             low = middle
         else:
             high = middle
     span, out, values = spans[low], statistics[block], got[block * BLOCK : (block + 1) * BLOCK]
-    out[FIRST_GOT], out[LAST_GOT] = values[0], values[BLOCK - 1]
-    must_be_nan = span[MODE] == MUST_BE_NAN
-    if span[MODE] != FITTED and not must_be_nan:
+    out[c.FIRST_GOT], out[c.LAST_GOT] = values[0], values[BLOCK - 1]
+    must_be_nan = span[c.MODE] == c.MUST_BE_NAN
+    if span[c.MODE] != c.FITTED and not must_be_nan:
         return
 
-    step = 1.0 / span[LENGTH]
-    origin = (bits - span[START]) * step
-    c0, c1, c2, c3 = span[C0], span[C0 + 1], span[C0 + 2], span[C0 + 3]
-    budget, budget_slope, bound, bound_slope = (
-        span[BUDGET],
-        span[BUDGET_SLOPE],
-        span[BOUND],
-        span[BOUND_SLOPE],
-    )
+    step = 1.0 / span[c.LENGTH]
+    origin = (bits - span[c.START]) * step
+    c0, c1, c2, c3 = span[c.C0], span[c.C0 + 1], span[c.C0 + 2], span[c.C0 + 3]
+    budget, budget_slope = span[c.BUDGET], span[c.BUDGET_SLOPE]
+    bound, bound_slope = span[c.BOUND], span[c.BOUND_SLOPE]
     if not must_be_nan:
-        direction, breaks = np.float32(span[DIRECTION]), np.int32(0)
+        direction, breaks = np.float32(span[c.DIRECTION]), np.int32(0)
         for i in range(BLOCK - 1):
             breaks += np.int32(values[i + 1] * direction < values[i] * direction)
         if breaks:
-            out[BREAKS], i = breaks, 0
+            out[c.BREAKS], i = breaks, 0
             while not values[i + 1] * direction < values[i] * direction:
                 i += 1
-            out[FIRST_BREAK] = i + 1
+            out[c.FIRST_BREAK] = i + 1
 
         # Floats without a sign order as their bits do, NaN last, and integer maxima vectorise.
         largest: Any = 0
@@ -83,7 +55,7 @@ def scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: An
             error = np.float64(values[i] - (c0 + t * (c1 + t * (c2 + t * c3))))
             largest = max(largest, error.view(np.int64) & _WITHOUT_SIGN)
         worst = np.int64(min(largest, _INFINITY_BITS)).view(np.float64)
-        out[ULPS], out[USED] = worst / span[ULP], worst / (budget + origin * budget_slope)
+        out[c.ULPS], out[c.USED] = worst / span[c.ULP], worst / (budget + origin * budget_slope)
         if worst <= bound + min(origin * bound_slope, (origin + BLOCK * step) * bound_slope):
             return
 
@@ -95,9 +67,14 @@ def scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: An
         failed += fails
         loose += not fails and error > bound + t * bound_slope
         first, last = min(first, i if fails else BLOCK), max(last, i if fails else 0)
-    out[FAILED], out[LOOSE], out[FIRST_FAILED], out[LAST_FAILED] = failed, loose, first, last
+    out[c.FAILED], out[c.LOOSE], out[c.FIRST_FAILED], out[c.LAST_FAILED] = (
+        failed,
+        loose,
+        first,
+        last,
+    )
     if must_be_nan and failed:
-        out[ULPS] = out[USED] = np.inf
+        out[c.ULPS] = out[c.USED] = np.inf
 
 
 _scan_block = numba.njit(fastmath={"contract"}, error_model="numpy", cache=True)(scan_block)
@@ -110,7 +87,7 @@ def _scan_blocks(got: Any, first_bits: int, spans: Any, statistics: Any) -> None
 
 
 def scan_on_cpu(got: Array, first_bits: int, spans: Array) -> Array:
-    statistics = np.zeros((got.size // BLOCK, STATISTICS), np.float32)
+    statistics = np.zeros((got.size // BLOCK, c.STATISTICS), np.float32)
     got = np.ascontiguousarray(got).view()
     got.flags.writeable = False  # one signature to compile, whichever framework made it
     _scan_blocks(got, first_bits, spans, statistics)
