@@ -6,7 +6,9 @@ import pytest
 
 import opgauge
 from conftest import RUN
+from opgauge.core.faults import Kind, Verdict
 from opgauge.results.gate import baseline, ledger
+from opgauge.results.rows import ResultRow
 
 GATED = (*RUN, "--baseline", "opgauge-baseline.yaml")
 
@@ -139,7 +141,7 @@ def test_a_known_finding_covers_shipped_cases_alone(write):
     options = {"backends": "numpy", "dtypes": "float16", "cases": "log-softmax-fp16-vocab"}
     shipped = opgauge.run(ops="log_softmax", **options)
     assert shipped.ok
-    assert [(f.status, f.worst["verdict"]) for f in shipped.findings] == [("known", "wrong")]
+    assert [(f.status, f.worst.verdict) for f in shipped.findings] == [("known", "wrong")]
     same = "{name: log-softmax-fp16-vocab, inputs: {input: {shape: [1, 70000], fill: 0}}}"
     assert not opgauge.run(write("mine.yaml", f"op: log_softmax\ncases: [{same}]"), **options).ok
 
@@ -149,11 +151,15 @@ def test_a_known_finding_fails_when_it_grows():
     finite, nans = (
         ledger.Faulty(**rows, budget_used=size, failed=2) for size in (10, float("inf"))
     )
-    row = {"verdict": "wrong", "kind": "inexact", "faults": "", "budget_used": 20, "failed": 2}
-    assert not finite.excess(row)
-    assert "times as large" in finite.excess(row | {"budget_used": 40})
-    assert not nans.excess(row | {"budget_used": float("inf")})
-    assert "times as many" in nans.excess(row | {"budget_used": float("inf"), "failed": 100})
+
+    def row(budget_used, failed=2):
+        fault = {"verdict": Verdict.WRONG, "kind": Kind.INEXACT}
+        return ResultRow(**rows, **fault, budget_used=budget_used, failed=failed)
+
+    assert not finite.excess(row(20))
+    assert "times as large" in finite.excess(row(40))
+    assert not nans.excess(row(float("inf")))
+    assert "times as many" in nans.excess(row(float("inf"), failed=100))
 
 
 def test_settings_come_from_pyproject(cli, bendable, write, tmp_path):

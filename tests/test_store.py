@@ -31,7 +31,7 @@ def test_load_gives_what_run_gave(tmp_path):
     pd.testing.assert_frame_equal(loaded.frame, ran.frame)
     pd.testing.assert_frame_equal(loaded.disagreement, ran.disagreement)
     stored = json.loads((tmp_path / "run.json").read_text())
-    assert (stored["format"], stored["run"]["seed"]) == (1, 5)
+    assert (stored["format"], stored["run"]["seed"]) == (2, 5)
     assert stored["run"]["hardware"]["cpu"]
     assert "torch" in stored["run"]["backends"]["torch"]["versions"]
     assert "<table" in loaded._repr_html_()

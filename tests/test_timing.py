@@ -8,6 +8,7 @@ import pytest
 import opgauge
 from opgauge.commands.bench import duel
 from opgauge.commands.bench.ranking import rank
+from opgauge.results.rows import TimingRow
 
 SUITE = """
 op: softmax
@@ -61,13 +62,14 @@ def test_bench_times_backends_and_a_function(cli, write, tmp_path):
 
 
 def test_overlapping_intervals_tie_and_a_wrong_result_never_wins():
+    place = dict.fromkeys(("op", "backend", "dtype", "shape", "pass_", "case"), "")
     spans = [(1, 2, "wrong"), (3, 5, "loose"), (4, 6, "accurate"), (7, 8, "accurate")]
     rows = [
-        {"low": a, "high": b, "seconds": (a + b) / 2, "verdict": v, "status": "timed"}
+        TimingRow(**place, low=a, high=b, seconds=(a + b) / 2, verdict=v, status="timed")
         for a, b, v in spans
     ]
     rank(rows)
-    assert [row.get("rank") for row in rows] == [None, 1, 1, 3]
+    assert [row.rank for row in rows] == [0, 1, 1, 3]
 
 
 def test_the_gate_fails_a_function_that_sleeps(cli, write, tmp_path):
