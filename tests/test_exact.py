@@ -25,7 +25,7 @@ def small_cases(op):
     """Each family and each set of parameters of the op's spec, once, on a few elements."""
     distinct = {}
     for case in shipped_cases([op]):
-        if case.family not in (None, "network", "padded") and not case.spec.quantities:
+        if case.family not in (None, "network", "padded", "nan") and not case.spec.quantities:
             kinds = sorted(case.sources.items())
             small = replace(case, shape=(2, 3, 2) if len(case.shape) > 2 else (3, 3))
             arguments = {k: v for k, v in case.params.items() if k != "reduction"}
@@ -79,6 +79,7 @@ def test_values_and_gradients_match_the_textbook(op, dtype):
             if not np.all(upstream) and not case.op.elementwise:
                 continue  # an infinite log-probability has no numerical derivative
             for name, gradient in answer.pullback(like(answer.value.value, upstream)).items():
+                gradient = gradient() if callable(gradient) else gradient
                 slopes = np.empty(tensors[name].shape, object)
                 chosen = rng.permutation(slopes.size)[:3]
                 for position in chosen:

@@ -34,6 +34,7 @@ def as_written(case: Case, seed: int) -> dict[Quantity, Array]:
     if any(f and (f.grad or getattr(f, "grad_within", None)) for f in figures):
         summed = [values[name] for name, output in case.op.outputs.items() if output.gradient]
         gradients = answer.pullback(*(like(value, np.ones(value.shape)) for value in summed))
+        gradients = {name: each() if callable(each) else each for name, each in gradients.items()}
         exact |= {
             gradient_of(name): as_float64(gradient.value) for name, gradient in gradients.items()
         }

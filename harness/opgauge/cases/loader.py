@@ -191,7 +191,10 @@ class _Reader:
         return None
 
     def _check_options(self, op: Op, spec: CaseSpec, place: Place) -> None:
-        quantities, tensors = list(map(str, op.quantities)), [*op.tensors, *op.outputs]
+        quantities, tensors = (
+            list(map(str, op.quantities + op.optional_gradients)),
+            [*op.tensors, *op.outputs],
+        )
         for quantity in set(spec.quantities or ()) - set(quantities):
             self.document.report([*place, "quantities"], unknown("quantity", quantity, quantities))
         for name in set(spec.pinned) - set(tensors):

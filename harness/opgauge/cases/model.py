@@ -240,6 +240,8 @@ class CaseSpec(Strict):
     """How many evenly spaced elements to store for the report's plots."""
     check: bool = True
     """False keeps it from users' functions, as an input that is outside the generated range."""
+    reach: Literal["ordinary", "large", "extreme"] = "ordinary"
+    """The least reach of a shipped case's faults, for parameters at odd edges."""
     profile: Literal["default", "spread", "full"] = "default"
     """Without `--profile full`, `spread` runs each case in one dtype, and `full` in none."""
 

@@ -125,6 +125,11 @@ def _is_valid(case: Case, options: CheckOptions) -> bool:
         )
     if options.shapes or not (tensors := _fitting_tensors(case)):
         return False
+    if not tensors[op.lead].size:
+        try:
+            op.evaluate(tensors, case.params, np.dtype(np.float64))
+        except Undefined:  # a mean of nothing
+            return False
     return (
         tensors[op.lead].ndim in (options.ranks or op.ranks)
         and tensors[op.lead].size <= limit

@@ -35,6 +35,19 @@ FAULTY = (Verdict.ERROR, Verdict.WRONG)
 SOUND = (Verdict.LOOSE, Verdict.ACCURATE)
 
 
+class Reach(Word):
+    """The kind of input that a fault needs, from the mildest. docs/verdicts.md defines each."""
+
+    UNKNOWN = ""
+    ORDINARY = "ordinary"
+    LARGE = "large"
+    EXTREME = "extreme"
+
+    @property
+    def rank(self) -> int:
+        return max(0, list(Reach).index(self) - 1)
+
+
 class Timing(Word):
     """What came of timing a call."""
 

@@ -43,7 +43,11 @@ class Trial:
         self.upstreams = upstreams
         self.outputs = list(map(Quantity, self.op.outputs))
         wanted = [*self.outputs, *map(gradient_of, self.tensors)]
-        wanted = [q for q in wanted if not case.spec.quantities or str(q) in case.spec.quantities]
+        if case.spec.quantities:
+            wanted = [quantity for quantity in wanted if str(quantity) in case.spec.quantities]
+        else:
+            wanted = [quantity for quantity in wanted if quantity not in self.op.optional_gradients]
+        self._wanted = wanted
         self._gradients = gradients and any(quantity.is_gradient for quantity in wanted)
         self.undefined = ""
         """Why there is no answer, if there is none."""
@@ -142,7 +146,8 @@ class Trial:
                 given = (upstream[n] if n in upstream else np.zeros(shapes[n]) for n in outputs)
                 gradients = answer.pullback(*(as_float64(array).astype(wide) for array in given))
                 for name, exact in gradients.items():
-                    add(gradient_of(name), exact)
+                    if gradient_of(name) in self._wanted:
+                        add(gradient_of(name), exact() if callable(exact) else exact)
                 for name in tensors.keys() - gradients.keys():
                     if self.op.tensors[name].gradient:
                         raise UsageError(f"the pullback of {self.op.name} lacks {name!r}")

@@ -85,11 +85,15 @@ class Exact:
         )
 
 
+Gradients = dict[str, Any]
+"""By tensor, an `Exact`; or a function that returns one, if it is seldom asked for."""
+
+
 @dataclass(frozen=True)
 class Answer:
     value: Any
     """The output's `Exact`, or a tuple with one for each output."""
-    pullback: Callable[..., dict[str, Exact]]
+    pullback: Callable[..., Gradients]
     """From an upstream for each output that has a gradient, to the gradient of each tensor."""
 
     @property
@@ -102,10 +106,9 @@ def reduced(
     gradient: Callable[[Array], Exact],
     reduction: Reduction,
     shares: Array | None = None,
+    target_gradient: Callable[[Array], Exact] | None = None,
 ) -> Answer:
     """Applies a loss's reduction. The mean divides by the sum of `shares`, or else by the count."""
-    if reduction == "none":
-        return Answer(losses, lambda upstream: {"input": gradient(upstream)})
     divisor, divisor_drift = like(losses.value, 1), np.asarray(0.0)
     if reduction == "mean":
         if losses.value.size == 0:
@@ -123,9 +126,15 @@ def reduced(
         sizes = magnitude(exact.value) if exact.terms is None else exact.terms
         return replace(exact, drift=exact.drift + divisor_drift * sizes)
 
-    def pullback(upstream: Array) -> dict[str, Exact]:
-        return {"input": with_divisor_drift(gradient(np.asarray(upstream / divisor)))}
+    def pullback(upstream: Array) -> Gradients:
+        each = upstream if reduction == "none" else np.asarray(upstream / divisor)
+        gradients: Gradients = {"input": with_divisor_drift(gradient(each))}
+        if target_gradient:
+            gradients["target"] = lambda: with_divisor_drift(target_gradient(each))
+        return gradients
 
+    if reduction == "none":
+        return Answer(losses, pullback)
     return Answer(with_divisor_drift(losses.summed(divisor)), pullback)
 
 
@@ -137,17 +146,21 @@ def elementwise_loss(
     *,
     weighted_mean: bool = False,
     factor_gain: Array | None = None,
+    target_slopes: Callable[[], Exact] | None = None,
 ) -> Answer:
-    """Weights and reduces a loss that is given, with its derivative, for each element."""
-    if weight is None:
-        return reduced(losses, lambda upstream: slopes.times(upstream, factor_gain), reduction)
-    weights = np.broadcast_to(weight, losses.value.shape)
-    weighted_factor_gain = (slopes.scale if factor_gain is None else factor_gain) * (
-        1 + magnitude(weight)
-    )
+    """Weights and reduces a loss that is given, with its derivatives, for each element."""
+
+    def chained(slopes: Exact, upstream: Array, factor_gain: Array | None = None) -> Exact:
+        if weight is None:
+            return slopes.times(upstream, factor_gain)
+        unweighted = slopes.scale if factor_gain is None else factor_gain
+        return slopes.times(upstream * weight, unweighted * (1 + magnitude(weight)))
+
+    is_shared = weighted_mean and weight is not None
     return reduced(
-        losses.times(weight),
-        lambda upstream: slopes.times(upstream * weight, weighted_factor_gain),
+        losses if weight is None else losses.times(weight),
+        lambda upstream: chained(slopes, upstream, factor_gain),
         reduction,
-        weights if weighted_mean else None,
+        np.broadcast_to(weight, losses.value.shape) if is_shared else None,  # type: ignore[arg-type]
+        (lambda upstream: chained(target_slopes(), upstream)) if target_slopes else None,
     )

@@ -18,6 +18,7 @@ from opgauge.ops.families.binary import (
 )
 from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.probes import binary_logit_probe, probability_probe
+from opgauge.ops.tensors import TARGET
 from opgauge.ops.validation import require_broadcast, require_shape
 from opgauge.ops.wide import QUAD, as_float64, like, magnitude, product
 
@@ -49,6 +50,13 @@ def _log_loss(p: Array, t: Array, log_floor: float) -> tuple[Exact, Exact]:
     )
 
 
+def _log_odds_against(p: Array) -> Exact:
+    """The target's slope. It is not judged where it is infinite, or a floor or clip applies."""
+    log_p, log_not_p = _logs(p)
+    terms = magnitude(log_p) + magnitude(log_not_p)
+    return Exact(log_not_p - log_p, 1 + terms, terms=terms, judged=terms < 16)
+
+
 def _reciprocals(p: Array, t: Array) -> Array:
     return np.where(t > 0, 1 / as_float64(p), 0) + np.where(t < 1, 1 / as_float64(1 - p), 0)
 
@@ -61,7 +69,14 @@ def _floored(
     variance = np.maximum(input * (1 - input), like(input, np.float32(1e-12)))
     terms = magnitude((target * (1 - input) + (1 - target) * input) / variance)
     slope = replace(slope, value=(input - target) / variance, scale=terms, terms=terms)
-    return elementwise_loss(loss, slope, reduction, weight, factor_gain=magnitude(1 / variance))
+    return elementwise_loss(
+        loss,
+        slope,
+        reduction,
+        weight,
+        factor_gain=magnitude(1 / variance),
+        target_slopes=lambda: _log_odds_against(input),
+    )
 
 
 def _clip(p: Array, bound: float) -> tuple[Array, Array, Array]:
@@ -119,6 +134,7 @@ _BOUNDS = ("1e-7", "1e-3", "1e-4", "1e-5", "1e-6", "1e-8", "1e-9", "1e-10", "1e-
     families=PROBABILITY_FAMILIES,
     companions={"weight": BROADCAST_WEIGHTS},
     probe=probability_probe,
+    tensors={"target": TARGET},
     validate=_weights_broadcast,
     conventions={
         "log-floor": Convention(
@@ -135,13 +151,21 @@ def binary_cross_entropy(
 ) -> Answer:
     """-weight·(t·log p + (1 - t)·log(1 - p))"""
     loss, slope = _log_loss(input, target, log_floor=-np.inf)
-    return elementwise_loss(loss, slope, reduction, weight, factor_gain=_reciprocals(input, target))
+    return elementwise_loss(
+        loss,
+        slope,
+        reduction,
+        weight,
+        factor_gain=_reciprocals(input, target),
+        target_slopes=lambda: _log_odds_against(input),
+    )
 
 
 @op(
     families=BINARY_LOGIT_FAMILIES,
     companions={"weight": BROADCAST_WEIGHTS, "pos_weight": POSITIVE_WEIGHTS},
     probe=binary_logit_probe,
+    tensors={"target": TARGET},
     validate=_weights_broadcast,
     conventions={
         **ELEMENTWISE_REDUCTIONS,
@@ -172,9 +196,15 @@ def binary_cross_entropy_with_logits(
         unit = np.maximum(1, magnitude(pos_weight))
         cancels |= (target > 0) & (input < 0)
     scale = unit + magnitude(loss) + np.where(cancels, magnitude(input), 0)
+
+    def target_slopes() -> Exact:
+        slope = -input if pos_weight is None else log_not_p - pos_weight * log_p
+        return Exact(slope, unit * (1 + magnitude(input)), judged=np.isfinite(input))
+
     return elementwise_loss(
         Exact(loss, scale, cond=product(terms, magnitude(input))),
         Exact(slope_if_zero + slope_if_one, unit, terms=terms, judged=np.isfinite(input)),
         reduction,
         weight,
+        target_slopes=target_slopes,
     )

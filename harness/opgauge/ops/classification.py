@@ -107,7 +107,11 @@ def _smoothing_the_others(
     return plain(input, label_smoothing=label_smoothing * classes / (classes - 1), **rest)
 
 
-_TENSORS = {"input": PER_CHANNEL, "target": CLASS_INDICES, "weight": Tensor("c")}
+_TENSORS = {
+    "input": replace(PER_CHANNEL, masks=True),
+    "target": CLASS_INDICES,
+    "weight": Tensor("c"),
+}
 _CLASS_LOSS: dict[str, Any] = {
     "outputs": {"value": Tensor("n ...", gradient=True)},
     "validate": _classes_fit,
@@ -158,7 +162,10 @@ def nll_loss(
 @op(
     families=CLASS_FAMILIES,
     companions={"weight": CLASS_WEIGHTS, "target": TARGETS},
-    tensors={**_TENSORS, "target": replace(CLASS_INDICES, otherwise=Tensor("n c ..."))},
+    tensors={
+        **_TENSORS,
+        "target": replace(CLASS_INDICES, optional_gradient=True, otherwise=Tensor("n c ...")),
+    },
     # Smoothing puts mass on every class, which makes the loss of a masked one infinite.
     admits_masks=lambda params: not params.get("label_smoothing"),
     **_CLASS_LOSS,
@@ -216,4 +223,12 @@ def cross_entropy(
         slopes = replace(slopes, drift=slopes.drift + mass_drift)
         return slopes.times(-_with_class_axis(upstream, axis), factor_gain)
 
-    return reduced(losses, gradient, reduction, shares)
+    def target_gradient(upstream: Array) -> Exact:
+        slopes = replace(log_p, judged=np.isfinite(log_p.scale))
+        if weight is not None:
+            slopes = slopes.times(weight.reshape(-1, *[1] * (input.ndim - axis - 1)))
+        return slopes.times((like(input, label_smoothing) - 1) * _with_class_axis(upstream, axis))
+
+    return reduced(
+        losses, gradient, reduction, shares, None if shares is not None else target_gradient
+    )

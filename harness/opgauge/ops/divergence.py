@@ -1,5 +1,6 @@
 """Kullback-Leibler divergence, of log-probabilities from a target."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, both, reducing, scal
 from opgauge.ops.families.distributions import DIVERGENCE_FAMILIES
 from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.probes import divergence_probe
+from opgauge.ops.tensors import PREDICTION, TARGET
 from opgauge.ops.validation import require_shape
 from opgauge.ops.wide import EXP_GAIN, like, magnitude, product
 
@@ -20,13 +22,13 @@ def _same_shape(input: Array, target: Array, **_: object) -> None:
     require_shape("target", target, input.shape)
 
 
-def _reduced(input: Array, losses: Exact, slopes: Exact, reduction: Any) -> Answer:
+def _reduced(input: Array, losses: Exact, slopes: Exact, reduction: Any, **more: Any) -> Answer:
     if reduction != "batchmean":
-        return elementwise_loss(losses, slopes, reduction)
+        return elementwise_loss(losses, slopes, reduction, **more)
     rows = len(input) if input.ndim else 1
     if rows == 0:
         raise Undefined("the mean of no rows")
-    return scaled(elementwise_loss(losses, slopes, "sum"), 1 / like(input, rows))
+    return scaled(elementwise_loss(losses, slopes, "sum", **more), 1 / like(input, rows))
 
 
 def _losses(log_q: Array, p: Array, log_p: Array) -> Exact:
@@ -60,6 +62,7 @@ _ROW_SUMS = reducing(
 
 @op(
     families=DIVERGENCE_FAMILIES,
+    tensors={"input": replace(PREDICTION, masks=True), "target": replace(TARGET, masks=True)},
     validate=_same_shape,
     probe=divergence_probe,
     conventions={
@@ -78,6 +81,11 @@ def kl_div(
 ) -> Answer:
     """t·(log t - x), where x is a log-probability"""
     p, log_p = (np.exp(target), target) if log_target else (target, np.log(target))
-    return _reduced(
-        input, _losses(input, p, log_p), Exact(-p, magnitude(p), gain=EXP_GAIN), reduction
-    )
+
+    def target_slopes() -> Exact:
+        terms = 1 + magnitude(log_p) + magnitude(input)
+        slope = Exact(1 + log_p - input, terms, terms=terms, judged=np.isfinite(terms))
+        return slope.times(p, EXP_GAIN * terms) if log_target else slope
+
+    losses, slopes = _losses(input, p, log_p), Exact(-p, magnitude(p), gain=EXP_GAIN)
+    return _reduced(input, losses, slopes, reduction, target_slopes=target_slopes)

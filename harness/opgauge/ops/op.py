@@ -10,7 +10,7 @@ import numpy as np
 
 from opgauge.core.arrays import Array, is_discrete
 from opgauge.core.quantities import Quantity, gradient_of
-from opgauge.ops.answer import Answer, Exact, Undefined
+from opgauge.ops.answer import Answer, Gradients, Undefined
 from opgauge.ops.families.draw import Companion, Family
 from opgauge.ops.probes import Probe, plain_probe
 from opgauge.ops.tensors import PREDICTION, Tensor
@@ -103,6 +103,12 @@ class Op:
         return (*map(Quantity, self.outputs), *gradients)
 
     @cached_property
+    def optional_gradients(self) -> tuple[Quantity, ...]:
+        return tuple(
+            gradient_of(n) for n, tensor in self.tensors.items() if tensor.optional_gradient
+        )
+
+    @cached_property
     def labels(self) -> str | None:
         """The tensor that holds indices into an axis of the others, if there is one."""
         return next((name for name, tensor in self.tensors.items() if tensor.into), None)
@@ -179,7 +185,7 @@ def _widen(array: Array, wide: Any) -> Array:
 def _with_lead(answer: Answer, lead: str) -> Answer:
     """The toolkit's helpers call the first tensor `input`, whatever the op calls it."""
 
-    def pullback(*upstreams: Array) -> dict[str, Exact]:
+    def pullback(*upstreams: Array) -> Gradients:
         return {lead if k == "input" else k: v for k, v in answer.pullback(*upstreams).items()}
 
     return Answer(answer.value, pullback)

@@ -1,6 +1,7 @@
 """Losses on the difference between a prediction and its target."""
 
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 import numpy as np
 from annotated_types import Ge, Gt
@@ -10,6 +11,7 @@ from opgauge.ops.answer import Answer, Exact, Kink, Reduction, elementwise_loss
 from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, holding, reducing, times
 from opgauge.ops.families.pairs import ELEMENT_WEIGHTS, pair_families
 from opgauge.ops.op import op
+from opgauge.ops.tensors import TARGET
 from opgauge.ops.validation import require_shape
 from opgauge.ops.wide import like, magnitude
 
@@ -29,6 +31,12 @@ def _same_shapes(input: Array, target: Array, weight: Array | None = None, **_: 
     require_shape("weight", weight, input.shape)
 
 
+def _of_error(losses: Exact, slopes: Exact, *arguments: Any, **keywords: Any) -> Answer:
+    """The error falls as the target rises."""
+    opposite = partial(slopes.times, like(slopes.value, -1), 0.0)
+    return elementwise_loss(losses, slopes, *arguments, **keywords, target_slopes=opposite)
+
+
 def _absolute(error: Array) -> tuple[Exact, Exact]:
     kink = Kink(error == 0, -1.0, 1.0)
     return Exact(np.abs(error), magnitude(error), gain=2.0), Exact(np.sign(error), 1.0, kink=kink)
@@ -37,6 +45,7 @@ def _absolute(error: Array) -> tuple[Exact, Exact]:
 @op(
     families=pair_families(power=1),
     companions={"weight": ELEMENT_WEIGHTS},
+    tensors={"target": TARGET},
     validate=_same_shapes,
     conventions=_WEIGHTED_REDUCTIONS,
 )
@@ -44,13 +53,14 @@ def l1_loss(
     input: Array, target: Array, *, reduction: Reduction = "mean", weight: Array | None = None
 ) -> Answer:
     """|x - t|; with weights, the mean divides by their sum"""
-    return elementwise_loss(*_absolute(input - target), reduction, weight, weighted_mean=True)
+    return _of_error(*_absolute(input - target), reduction, weight, weighted_mean=True)
 
 
 @op(
     families=pair_families(power=2),
     degree=2,
     companions={"weight": ELEMENT_WEIGHTS},
+    tensors={"target": TARGET},
     validate=_same_shapes,
     conventions={
         **_WEIGHTED_REDUCTIONS,
@@ -63,7 +73,7 @@ def mse_loss(
     """(x - t)²; with weights, the mean divides by their sum"""
     error = input - target
     loss, slope = error * error, 2 * error
-    return elementwise_loss(
+    return _of_error(
         Exact(loss, magnitude(loss)),
         Exact(slope, magnitude(slope), gain=4.0),
         reduction,
@@ -84,6 +94,7 @@ def _smoothed(error: Array, beta: float) -> tuple[Exact, Exact]:
 
 @op(
     families=pair_families(power=1),
+    tensors={"target": TARGET},
     validate=_same_shapes,
     conventions={
         **ELEMENTWISE_REDUCTIONS,
@@ -100,12 +111,13 @@ def smooth_l1_loss(
 ) -> Answer:
     """(x - t)² / (2·beta) if |x - t| < beta, else |x - t| - beta/2"""
     error = input - target
-    return elementwise_loss(*(_smoothed(error, beta) if beta else _absolute(error)), reduction)
+    return _of_error(*(_smoothed(error, beta) if beta else _absolute(error)), reduction)
 
 
 @op(
     families=pair_families(power=1),
     companions={"weight": ELEMENT_WEIGHTS},
+    tensors={"target": TARGET},
     validate=_same_shapes,
     conventions={
         **ELEMENTWISE_REDUCTIONS,
@@ -124,4 +136,4 @@ def huber_loss(
 ) -> Answer:
     """(x - t)² / 2 if |x - t| < delta, else delta·(|x - t| - delta/2)"""
     losses, slopes = (each.times(like(input, delta)) for each in _smoothed(input - target, delta))
-    return elementwise_loss(losses, slopes, reduction, weight)
+    return _of_error(losses, slopes, reduction, weight)

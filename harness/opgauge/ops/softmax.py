@@ -9,6 +9,7 @@ from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Exact, Undefined
 from opgauge.ops.families.logits import SOFTMAX_FAMILIES
 from opgauge.ops.op import Convention, Definition, op
+from opgauge.ops.tensors import PREDICTION
 from opgauge.ops.validation import Mismatch
 from opgauge.ops.wide import EXP_GAIN, as_float64, drift, magnitude, product, total
 
@@ -97,6 +98,7 @@ def _along(axis: int, description: str) -> Convention:
     return Convention(description, define)
 
 
+_LOGITS = {"input": replace(PREDICTION, masks=True)}
 _OTHER_AXES = {
     "dim=-1": _along(-1, "class axis is last, whatever dim is"),
     "dim=1": _along(1, "class axis is 1"),
@@ -106,6 +108,7 @@ _OTHER_AXES = {
 
 @op(
     families=SOFTMAX_FAMILIES,
+    tensors=_LOGITS,
     along="dim",
     validate=_dim_in_range,
     conventions=_OTHER_AXES,
@@ -127,7 +130,13 @@ def softmax(input: Array, dim: int = -1) -> Answer:
     return Answer(value, pullback)
 
 
-@op(families=SOFTMAX_FAMILIES, along="dim", validate=_dim_in_range, conventions=_OTHER_AXES)
+@op(
+    families=SOFTMAX_FAMILIES,
+    tensors=_LOGITS,
+    along="dim",
+    validate=_dim_in_range,
+    conventions=_OTHER_AXES,
+)
 def log_softmax(input: Array, dim: int = -1) -> Answer:
     """x - log Σ exp(x), along dim"""
     row = Distribution(input, dim)

@@ -11,6 +11,10 @@ class Tensor:
     kind: Literal["float", "index", "boolean"] = "float"
     gradient: bool = False
     """A tensor's is judged. An output's is passed in, as its upstream."""
+    optional_gradient: bool = False
+    """It is judged where a case asks for it, and a function may give none."""
+    masks: bool = False
+    """Whether it holds classes, some of which may be masked by -inf or a huge negative number."""
     dtype: str | None = None
     """The format that it has, whichever is on trial."""
     into: str = ""
@@ -32,5 +36,6 @@ class Tensor:
 
 
 PREDICTION = Tensor(gradient=True)
+TARGET = Tensor(optional_gradient=True)
 PER_CHANNEL = Tensor("n c ...", gradient=True)
 CLASS_INDICES = Tensor("n ...", "index", into="c", ignored="ignore_index")

@@ -97,6 +97,18 @@ cases:
     params: {pos_weight: per-column, reduction: none}
     grid:
       family: [normal, soft, zero, exp-limits, confident, magnitudes]
+  - name: target-gradient
+    family: soft
+    shape: [37, 67]
+    quantities: ["grad:input", "grad:target"]
+    profile: spread
+    grid:
+      reduction: [none, mean]
+      pos_weight: [null, per-column]
+  - name: empty-sum
+    dtypes: [float32]
+    params: {reduction: sum}
+    inputs: {input: {shape: [0, 3], fill: 0}, target: {shape: [0, 3], fill: 0}}
 
   # No answer
   - name: empty-mean

@@ -207,6 +207,28 @@ cases:
     shape: [37, 67]
     params: {target: unnormalised, reduction: none}
     check: false
+  - name: target-gradient
+    family: normal
+    shape: [37, 67]
+    params: {target: probabilities}
+    quantities: ["grad:input", "grad:target"]
+    profile: spread
+    grid:
+      reduction: [none, mean]
+  - name: empty-sum
+    dtypes: [float32]
+    params: {reduction: sum}
+    inputs: {input: {shape: [0, 3], fill: 0}, target: []}
+  - name: spoilt-rows
+    shape: [37, 67]
+    params: {reduction: none}
+    grid:
+      family: [nan, finite-masks]
+  - name: masked-vocabulary
+    note: The first three quarters are masked, which is more than one block of any kernel.
+    family: masked
+    shape: [1, 65539]
+    profile: spread
 
   # No answer
   - name: label-too-large

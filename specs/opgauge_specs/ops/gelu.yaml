@@ -55,4 +55,3 @@ cases:
   - name: empty
     dtypes: [float32]
     inputs: {input: {shape: [0, 3], fill: 0}}
-    check: false

@@ -73,6 +73,18 @@ cases:
     params: {log_target: true, reduction: none}
     grid:
       family: [normal, close, peaked, sparse]
+  - name: target-gradient
+    family: close
+    shape: [37, 67]
+    quantities: ["grad:input", "grad:target"]
+    profile: spread
+    grid:
+      reduction: [none, mean]
+      log_target: [false, true]
+  - name: empty-sum
+    dtypes: [float32]
+    params: {reduction: sum}
+    inputs: {input: {shape: [0, 3], fill: 0}, target: {shape: [0, 3], fill: 0}}
 
   # No answer
   - name: empty-mean

@@ -88,6 +88,15 @@ cases:
       shape: [[37, 67], [2, 3, 5, 7]]
       layout: [transposed, permuted, sliced, padded]
       dim: [-1, 1]
+  - name: spoilt-rows
+    shape: [37, 67]
+    grid:
+      family: [nan, finite-masks]
+  - name: masked-vocabulary
+    note: The first three quarters are masked, which is more than one block of any kernel.
+    family: masked
+    shape: [1, 65539]
+    profile: spread
 
   # No answer
   - name: all-masked

@@ -95,6 +95,17 @@ cases:
     params: {weight: uneven}
     grid:
       reduction: [none, mean, sum]
+  - name: target-gradient
+    family: normal
+    shape: [37, 67]
+    quantities: ["grad:input", "grad:target"]
+    profile: spread
+    grid:
+      reduction: [none, mean]
+  - name: empty-sum
+    dtypes: [float32]
+    params: {reduction: sum}
+    inputs: {input: {shape: [0, 3], fill: 0}, target: {shape: [0, 3], fill: 0}}
 
   # No answer
   - name: empty-mean

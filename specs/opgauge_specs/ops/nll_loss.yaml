@@ -110,6 +110,10 @@ cases:
   - name: many-classes
     family: log-probabilities
     shape: [5, 4099]
+  - name: empty-sum
+    dtypes: [float32]
+    params: {reduction: sum}
+    inputs: {input: {shape: [0, 3], fill: 0}, target: []}
 
   # No answer
   - name: label-too-large

@@ -89,6 +89,17 @@ cases:
     grid:
       family: [normal, some-equal, at-beta, magnitudes]
       beta: [0, 0.001, 0.3, 2.5]
+  - name: target-gradient
+    family: normal
+    shape: [37, 67]
+    quantities: ["grad:input", "grad:target"]
+    profile: spread
+    grid:
+      reduction: [none, mean]
+  - name: empty-sum
+    dtypes: [float32]
+    params: {reduction: sum}
+    inputs: {input: {shape: [0, 3], fill: 0}, target: {shape: [0, 3], fill: 0}}
 
   # No answer
   - name: empty-mean

@@ -2,6 +2,7 @@ op: softplus
 cases:
   # From public bug reports
   - name: softplus-high-threshold
+    reach: extreme
     report: pytorch/pytorch#171249
     dtypes: [float32]
     params: {beta: 40, threshold: 200}
@@ -39,10 +40,10 @@ cases:
       family: [normal, saturating, exp-limits, magnitudes]
       beta: [0.3, 5]
   - name: high-threshold
+    reach: extreme
     family: exp-limits
     shape: [37, 67]
     params: {threshold: 1000}
   - name: empty
     dtypes: [float32]
     inputs: {input: {shape: [0, 3], fill: 0}}
-    check: false

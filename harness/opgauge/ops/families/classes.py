@@ -73,6 +73,7 @@ def _padded(draw: Draw) -> dict[str, Array]:
 CLASS_FAMILIES = {
     **{name: _labelled(rows) for name, rows in ROWS.items()},
     "extremes": _labelled(ROWS["extremes"], _likeliest),
+    "finite-masks": _labelled(ROWS["finite-masks"], _likeliest),
     "confident": _labelled(ROWS["dominant"], _likeliest),
     "constant": _labelled(_constant, _first),
     "last-rows": _labelled(_last_rows, _first),

@@ -56,6 +56,18 @@ def _masked(draw: Draw) -> Array:
     return np.where(masked, -np.inf, draw.normal(2))
 
 
+def _finite_masks(draw: Draw) -> Array:
+    """Masks of -1e9, where the dtype holds that, and of the dtype's minimum."""
+    logits, lowest = _masked(draw), -draw.format.max
+    return np.where(np.isinf(logits), _per_row(draw).among([max(-1e9, lowest), lowest]), logits)
+
+
+def _nan(draw: Draw) -> Array:
+    """Every third row has one NaN, which must come out in all of that row and in no other."""
+    is_spoilt = np.arange(draw.shape[0])[:, None] % 3 == 0
+    return np.where(_one_class(draw) & is_spoilt, np.nan, draw.normal(2))
+
+
 def _magnitudes(draw: Draw) -> Array:
     """Rows of every size and sign, whose largest class stands well clear of the rest."""
     row = _per_row(draw)
@@ -93,6 +105,8 @@ ROWS: dict[str, Rows] = {
     "offset-down": _offset(-LARGEST_OFFSET),
     "row-offsets": _row_offsets,
     "masked": _masked,
+    "finite-masks": _finite_masks,
+    "nan": _nan,
     "magnitudes": _magnitudes,
     "extremes": _extremes,
     "ramp": _ramp,
@@ -100,7 +114,7 @@ ROWS: dict[str, Rows] = {
 }
 
 
-MASKED_FAMILIES = ("masked", "extremes")
+MASKED_FAMILIES = ("masked", "finite-masks", "extremes")
 
 
 def as_rows(draw: Draw, axis: int) -> Draw:
