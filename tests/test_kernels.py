@@ -7,17 +7,21 @@ from kernels.registry import load
 from opgauge.ops.registry import all_ops
 
 KERNELS = load()
+DTYPES = ("float32", "float16", "float64", "bfloat16")
+OPS_OF_ROWS = ("softmax", "log_softmax", "cross_entropy", "nll_loss")
 
 
-def check(kernel, dtypes=None):
-    options = {"framework": kernel.framework, "dtypes": dtypes, **kernel.options}
+def check(kernel, **filters):
+    options = {"framework": kernel.framework, **filters, **kernel.options}
     return opgauge.check(kernel.function, kernel.op, **options)
 
 
 @pytest.mark.parametrize("kernel", [k for k in KERNELS if k.fault], ids=lambda kernel: kernel.name)
 def test_a_faulty_kernel_is_caught(kernel):
-    # One dtype at a time, as the first catch is enough.
-    assert any(not check(kernel, d).ok for d in ("float32", "float16", "float64", "bfloat16"))
+    # A filter changes no input and the first catch is enough, so the cheapest cases go first.
+    small = "rows" if kernel.op in OPS_OF_ROWS else "values"
+    tries = (check(kernel, cases=cases, dtypes=d) for cases in (small, None) for d in DTYPES)
+    assert any(not results.ok and results.frame["fails"].any() for results in tries)
 
 
 @pytest.mark.parametrize(
@@ -27,6 +31,7 @@ def test_a_sound_kernel_passes(kernel):
     check(kernel).assert_ok()
 
 
+@pytest.mark.quick
 def test_every_op_has_both_kinds():
     for is_faulty in (True, False):
         assert {k.op for k in KERNELS if bool(k.fault) == is_faulty} == set(all_ops())
