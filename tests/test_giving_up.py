@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from conftest import NUMPY_RELU, RUN, relu_cases, wait_for
-from opgauge.engine import patience
+from opgauge.engine import patience, process
 
 SOUND = "np.maximum(x, 0)"
 
@@ -54,7 +54,8 @@ def test_deaths_with_answers_between_them_are_no_reason_to_give_up(cli, bendable
     assert not rows["cause"].str.contains("gave up").any()
 
 
-def test_an_import_that_hangs_is_given_up(cli, kernel):
+def test_an_import_that_hangs_is_given_up(cli, kernel, monkeypatch):
+    monkeypatch.setattr(process, "_IMPORT_SECONDS", 2)
     function = kernel(setup="time.sleep(60)")
     options = (*NUMPY_RELU, "--dtype", "float32", "--case", "dying", "--timeout", 0.5)
     assert "hangs" in cli("check", function, *options, status=3).text
@@ -69,7 +70,10 @@ def test_a_kernel_that_forks_gets_a_report(launch, kernel, stored, tmp_path):
     assert list(values(stored()).query("case != 'curve'")["verdict"]) == ["accurate"] * 7
 
 
-def test_a_cluster_that_has_lost_every_worker_is_reported(start, bendable, stored, tmp_path):
+def test_a_cluster_that_has_lost_every_worker_is_reported(
+    start, bendable, plugin, stored, tmp_path
+):
+    plugin("impatient", "from opgauge.engine import cluster\ncluster._LOST_SECONDS = 1")
     env, file = bendable("open('reached', 'w') and time.sleep(1000)"), tmp_path / "scheduler.json"
     loopback = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
     with ExitStack() as stack:
@@ -84,12 +88,12 @@ def test_a_cluster_that_has_lost_every_worker_is_reported(start, bendable, store
                 "--scheduler-file",
                 file,
             ]
-            process = subprocess.Popen(
+            child = subprocess.Popen(
                 command, cwd=tmp_path, env=os.environ | env, stderr=subprocess.DEVNULL
             )
-            stack.enter_context(process)
-            stack.callback(process.kill)
-            return process
+            stack.enter_context(child)
+            stack.callback(child.kill)
+            return child
 
         dask("scheduler", "--port", "0")
         worker = dask("worker", "--nthreads", "1", "--no-nanny")
