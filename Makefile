@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test
+.PHONY: run test quick
 
 run: .venv/installed
 	$(BIN)/opgauge run
@@ -12,6 +12,9 @@ test: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2
+
+quick: .venv/installed
+	$(BIN)/pytest -n 2 -m quick
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

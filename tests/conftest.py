@@ -1,3 +1,4 @@
+import gc
 import importlib
 import io
 import logging
@@ -20,6 +21,45 @@ ROOT = Path(__file__).parents[1]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+# The tests fill the cores themselves, so a library's other threads would only spin.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# The tests in these files are marked `quick`, but for the long ones. Other files mark their own.
+QUICK_FILES = {
+    "test_accepting.py",
+    "test_exact.py",
+    "test_literals.py",
+    "test_ops.py",
+    "test_specs.py",
+    "test_sweep.py",
+    "test_verdicts.py",
+}
+LONG_TESTS = {
+    "test_the_shipped_specs_are_valid_and_their_figures_hold",
+    "test_values_and_gradients_match_the_textbook",
+}
+
+
+def pytest_configure():
+    os.environ.update(ONE_THREAD)
+    os.environ.setdefault("OPGAUGE_CACHE", str(ROOT / ".opgauge_cache"))
+    # Or each of some hundreds of processes would compile the harness again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # Or torch.compile would try the C++ compiler on each instruction set, in every process.
+    os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.name in QUICK_FILES and item.originalname not in LONG_TESTS:
+            item.add_marker("quick")
+    # Quick tests go last, so that no core waits at the end for a long one.
+    items.sort(key=lambda item: item.get_closest_marker("quick") is not None)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every collection of garbage would walk three frameworks
+
 
 def opgauge_command(*arguments):
     return [sys.executable, "-m", "opgauge", *map(str, arguments)]
@@ -33,11 +73,15 @@ def _checked(done, status):
 
 
 def run_cli(*arguments, cwd, env=None, status=0):
-    """Runs the command in a process of its own. `text` is all that it printed."""
+    """Runs the command in a process of its own. `text` is all that it printed.
+
+    A variable that is None in `env` is unset.
+    """
+    env = {**os.environ, **(env or {})}
     done = subprocess.run(
         opgauge_command(*arguments),
         cwd=cwd,
-        env={**os.environ, **(env or {})},
+        env={name: value for name, value in env.items() if value is not None},
         capture_output=True,
         encoding="utf-8",
         timeout=800,
@@ -56,7 +100,7 @@ def _forget_plugins():
 
 
 @contextmanager
-def _importable(folders):
+def importable(folders):
     """Puts folders on the import path, and afterwards forgets all that came from them."""
     with mock.patch.object(sys, "path", [*folders, *sys.path]):
         _forget_plugins()
@@ -86,7 +130,7 @@ def call_cli(*arguments, cwd, env=None, status=0):
         stack.enter_context(redirect_stdout(out))
         stack.enter_context(redirect_stderr(err))
         if folders:
-            stack.enter_context(_importable(folders))
+            stack.enter_context(importable(folders))
         try:
             opgauge.cli.main()
             code = 0

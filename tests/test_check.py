@@ -33,6 +33,7 @@ def calls_to(function, op, **options):
     return seen
 
 
+@pytest.mark.quick
 def test_only_named_parameters_are_passed_and_varied():
     def smoothed(x, t, label_smoothing=0.0, unrelated=1):
         return F.cross_entropy(x, t, label_smoothing=label_smoothing)
@@ -64,6 +65,7 @@ def test_probability_targets_come_only_when_asked_for():
     assert all(t.shape == x.shape and (t.sum(1) == 1).all() for (x, t), _ in seen)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("function", "op", "options"),
     [
@@ -126,6 +128,7 @@ class IgnoresReduction(torch.nn.Module):
         return F.mse_loss(x, target)
 
 
+@pytest.mark.quick
 def test_a_convention_is_named_beside_a_fault_of_another_kind():
     results = check(lambda x: F.gelu(x, approximate="tanh"), "gelu")
     assert "tanh approximation" in causes(results)
@@ -287,6 +290,7 @@ def test_a_known_finding_never_covers_a_users_function():
         results.assert_ok()
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("function", "options", "message"),
     [
@@ -303,6 +307,7 @@ def test_bad_usage_is_explained(function, options, message):
         opgauge.check(function, "relu", **options)
 
 
+@pytest.mark.quick
 def test_the_command_runs_the_function_in_a_worker(write, cli, tmp_path):
     write("kernels.py", "def relu(x):\n    print('noise')\n    return x * (x > 0)")
     text = cli("check", "kernels:relu", "--op", "relu", "--framework", "numpy", status=1).text
@@ -328,6 +333,7 @@ def test_a_suite_is_one_test_for_each_case(pytester):
     )
 
 
+@pytest.mark.quick
 def test_unrelated_test_runs_import_nothing_heavy(pytester):
     pytester.makepyfile(
         """

@@ -43,6 +43,7 @@ def test_shards_merge_and_a_gap_is_refused(cli, bendable, tmp_path):
 SWEEP = ("sweep", "--backend", "numpy", "--op", "tanh", "--op", "relu", "--dtype", "float16")
 
 
+@pytest.mark.quick
 def test_a_sweeps_shards_merge(cli, tmp_path):
     cli(*SWEEP, "--out", "local")
     for index in (1, 2):

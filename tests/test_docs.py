@@ -6,21 +6,24 @@ with the status that its `# exits N` states. Each line of output that is shown m
 with `...` for any text.
 """
 
+import io
 import os
 import re
 import shlex
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 
 import pytest
 
-from conftest import ROOT
+from conftest import ROOT, call_cli, importable
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run.*?-->\n)?```(\w+)\n(.*?)```", re.DOTALL)
 
 
-def run(arguments, folder, status=0):
+def launch(arguments, folder, status=0):
     if arguments[:3] == ["-m", "pip", "install"]:
         arguments += ["--target", "site", "--no-deps", "--no-build-isolation"]
     env = os.environ | {"PYTHONPATH": str(folder / "site")}
@@ -32,6 +35,22 @@ def run(arguments, folder, status=0):
     return done.stdout
 
 
+def run_command(words, folder, status):
+    if words[0] != "opgauge":
+        return launch(["-m", *words], folder, status)
+    env = {"PYTHONPATH": str(folder / "site")}
+    return call_cli(*words[1:], cwd=folder, env=env, status=status).stdout
+
+
+def run_python(source, folder):
+    """In this process, which has imported the frameworks already."""
+    out, err = io.StringIO(), io.StringIO()
+    with chdir(folder), importable([str(folder)]), redirect_stdout(out), redirect_stderr(err):
+        exec(source, {"__name__": "__main__"})
+    assert "Traceback" not in err.getvalue()
+    return out.getvalue()
+
+
 def assert_shown(line, output):
     assert re.search(".*".join(re.escape(part.strip()) for part in line.split("...")), output), (
         output
@@ -39,19 +58,22 @@ def assert_shown(line, output):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples(page, tmp_path):
+def test_examples(page, tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "kernels", raising=False)  # the benchmarks have one too
     output = ""
     for skipped, language, body in BLOCK.findall(page.read_text()):
         if name := re.match(r"# ([\w/]+\.\w+)\n", body):
             (tmp_path / name[1]).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name[1]).write_text(body)
         elif language == "python":
-            output = run(["-c", body], tmp_path)
+            # The first example that a user meets is run as they would run it.
+            fresh = page == README
+            output = launch(["-c", body], tmp_path) if fresh else run_python(body, tmp_path)
         elif language in ("text", "console") and not skipped:
             for line in body.splitlines():
                 if line.startswith("$ "):
                     command, status = line[2:].split("  # exits ")
-                    output = run(["-m", *shlex.split(command)], tmp_path, int(status))
+                    output = run_command(shlex.split(command), tmp_path, int(status))
                 else:  # how many rows fail near the edge of a budget depends on the CPU
                     assert_shown(re.sub(r"\d+(?= (rows|new finding))", "...", line), output)
     for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):

@@ -72,6 +72,7 @@ def test_rounding_each_16_bit_step_loses_no_accuracy(tmp_path):
     assert results.frame["inaccuracy"].max() > baseline.CLEARLY_INACCURATE
 
 
+@pytest.mark.quick
 def test_a_finding_that_spreads_has_grown(cli, bendable):
     cli(*RUN, env=bendable("np.maximum(x, 0) * (1 + (x == x.max())).astype(x.dtype)"), status=1)
     cli("baseline")
@@ -98,6 +99,7 @@ def test_a_baseline_is_stable_and_survives_an_editor(cli, bendable, accepted):
     assert "needs a newer opgauge" in cli(*GATED, env=bendable(), status=2).text
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "name", ["null", "1e5", "a: b", "*", "#", "名", "x\u00a0y", "\U0001f600", "true"]
 )
@@ -126,6 +128,7 @@ def test_strict_fails_on_loose_results(cli, bendable):
     cli(*RUN, "--strict", env=env, status=1)
 
 
+@pytest.mark.quick
 def test_compare_says_what_changed_with_the_versions(cli, bendable, accepted):
     cli(*RUN, "--out", "new", env=bendable(off_by(0.5, "x.size == 64"), VERSION="2"), status=1)
     text = cli("compare", "old", "new", status=1).text
@@ -135,6 +138,7 @@ def test_compare_says_what_changed_with_the_versions(cli, bendable, accepted):
     assert "0 worse, 0 better" in cli("compare", "old", "old").text
 
 
+@pytest.mark.quick
 def test_a_known_finding_covers_shipped_cases_alone(write):
     options = {"backends": "numpy", "dtypes": "float16", "cases": "log-softmax-fp16-vocab"}
     shipped = opgauge.run(ops="log_softmax", **options)
@@ -144,6 +148,7 @@ def test_a_known_finding_covers_shipped_cases_alone(write):
     assert not opgauge.run(write("mine.yaml", f"op: log_softmax\ncases: [{same}]"), **options).ok
 
 
+@pytest.mark.quick
 def test_a_known_finding_fails_when_it_grows():
     rows = {"op": "a", "backend": "b", "dtype": "float32", "quantity": "value", "case": "c"}
     finite, nans = (
@@ -156,6 +161,7 @@ def test_a_known_finding_fails_when_it_grows():
     assert "times as many" in nans.excess(row | {"budget_used": float("inf"), "failed": 100})
 
 
+@pytest.mark.quick
 def test_settings_come_from_pyproject(cli, bendable, write, tmp_path):
     settings = "[tool.opgauge]\nspecs = 'spec.yaml'\nbackends = ['bendable']\nout = 'there'\n"
     write("pyproject.toml", settings + "[tool.opgauge.run]\ndtype = 'float16'")

@@ -15,6 +15,7 @@ def verdicts(results):
     return dict(zip(results.frame["quantity"], results.frame["verdict"], strict=True))
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("wrong_call", [0, 1, 2])
 def test_check_judges_the_value_of_every_call(wrong_call):
     calls = []
@@ -96,6 +97,7 @@ def test_the_value_is_judged_whatever_befalls_the_backward(
     assert verdicts(stored()) == {"value": value, "grad:input": gradient}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(("plain", "rule"), [(0, 0), (1, 0), (0, 1)])
 def test_both_values_of_a_custom_vjp_are_judged(plain, rule):
     import jax
@@ -145,6 +147,7 @@ def opgauge_backends():
 """
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(("factor", "verdict"), [("1", "accurate"), ("3", "wrong")])
 def test_every_gradient_that_a_pullback_returns_is_judged(
     cli, plugin, write, stored, factor, verdict

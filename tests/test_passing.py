@@ -49,6 +49,7 @@ class TestAFunction:
         assert NOTHING in cli(*command(name, SOUND, "bendable"), *both, env=env, status=1).text
 
 
+@pytest.mark.quick
 def test_the_default_dtypes_count_as_asked_for():
     def relu(x):
         if x.dtype == np.float64:
@@ -139,6 +140,7 @@ def test_a_suite_skips_an_unsupported_case_and_fails_an_unsupported_dtype(pytest
     assert NOTHING in run.stdout.str()
 
 
+@pytest.mark.quick
 def test_a_suite_works_inside_a_test_class(pytester):
     pytester.makepyfile(
         """
@@ -176,6 +178,7 @@ def test_a_case_that_expects_no_answer_passes(cli, write):
     cli("run", "spec.yaml", "--backend", "numpy")
 
 
+@pytest.mark.quick
 def test_bench_fails_a_wrong_function(cli, write, kernel):
     write("suite.yaml", relu_cases(64))
     assert (

@@ -48,6 +48,7 @@ def test_every_pair_has_a_matching_call(port, op):
         )
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("op", "source", "target", "params", "reason"),
     [
@@ -104,6 +105,7 @@ def test_the_difference_is_named(port, op, source, target, params, reason):
     assert found.matching
 
 
+@pytest.mark.quick
 def test_calls_that_agree_are_said_to(port):
     found = port("leaky_relu", "torch", "jax", {"negative_slope": 0.1})
     assert (found.difference, found.reasons) == (None, [])

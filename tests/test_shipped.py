@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import opgauge
 import textbook
-from conftest import ROOT, run_cli
+from conftest import ONE_THREAD, ROOT, call_cli, run_cli
 from opgauge.cases.loader import shipped_cases
 from opgauge.core import plugins
 from opgauge.core.formats import DEFAULT_DTYPES
@@ -26,7 +26,9 @@ CPU_BACKENDS = {"numpy", "torch", "jax", "tensorflow", "keras"}
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("default")
     # A GPU's own findings are not recorded, so it is kept out of this run.
-    done = run_cli("run", "--out", ".", cwd=folder, env={"CUDA_VISIBLE_DEVICES": "-1"})
+    env = {"CUDA_VISIBLE_DEVICES": "-1"}
+    env |= dict.fromkeys(ONE_THREAD)  # threads decide the order of sums, so it has a user's
+    done = run_cli("run", "--out", ".", cwd=folder, env=env)
     assert "Left out torch:cuda" in done.text
     assert str(folder / "report.html") in done.text
     return folder
@@ -125,6 +127,7 @@ def test_mpmath_confirms_each_known_finding(results):
     assert len(confirmed) > 20
 
 
+@pytest.mark.quick
 def test_the_docs_list_every_known_finding():
     text = (ROOT / "docs/findings.md").read_text()
     for path in plugins.shipped_files("known"):
@@ -147,7 +150,7 @@ def report(folder):
     """With the timings, sweeps and user's cases of a stored run joined in."""
     # The folder's name becomes part of its backends' names, so a long one tries the layout.
     other = shutil.copytree(ROOT / "tests/format-1/run", folder / "a-run-from-some-long-time-ago")
-    run_cli("report", ".", other, "--out", "joined.html", cwd=folder)
+    call_cli("report", ".", other, "--out", "joined.html", cwd=folder)
     return folder / "joined.html"
 
 

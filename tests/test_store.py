@@ -37,6 +37,7 @@ def test_load_gives_what_run_gave(tmp_path):
     assert "<table" in loaded._repr_html_()
 
 
+@pytest.mark.quick
 def test_format_1_opens_whole(cli, tmp_path):
     results = opgauge.load(FORMAT_1 / "run")
     sizes = {name: len(table) for name, table in results.tables.items()}
@@ -93,6 +94,7 @@ def test_damaged_results_get_a_message(cli, bendable, tmp_path):
 NAMES = ["<script>alert(1)</script>", "=1+1", "a|b *c* [d](e) @f", '"]]>&amp;']
 
 
+@pytest.mark.quick
 def test_names_stay_text_in_every_format(cli, bendable, write, tmp_path):
     cases = [{"name": name, "dtypes": "float32", "inputs": {"input": [-1]}} for name in NAMES]
     write("spec.yaml", json.dumps({"op": "relu", "cases": cases}))
@@ -114,6 +116,7 @@ def test_names_stay_text_in_every_format(cli, bendable, write, tmp_path):
     assert [row["case"] for row in exported[::2]] == NAMES
 
 
+@pytest.mark.quick
 def test_a_plugin_adds_a_report_format(cli, bendable, plugin, tmp_path):
     source = """
         from opgauge import ReportFormat, hookimpl

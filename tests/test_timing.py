@@ -60,6 +60,7 @@ def test_bench_times_backends_and_a_function(cli, write, tmp_path):
     assert results.meta["threads"] == 1
 
 
+@pytest.mark.quick
 def test_overlapping_intervals_tie_and_a_wrong_result_never_wins():
     spans = [(1, 2, "wrong"), (3, 5, "loose"), (4, 6, "accurate"), (7, 8, "accurate")]
     rows = [
@@ -107,6 +108,7 @@ def simulated(rng, slowdown, noise, comparisons=8):
     return fight.outcome
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("slowdown", "noise", "red"), [(1, 0.01, False), (1, 0.15, False), (1.5, 0.1, True)]
 )
@@ -115,6 +117,7 @@ def test_the_decision_rule(slowdown, noise, red):
     assert {simulated(rng, slowdown, noise) == "slower" for _ in range(100)} == {red}
 
 
+@pytest.mark.quick
 def test_the_outcomes():
     found = [
         duel.outcome(*interval, 0.05)

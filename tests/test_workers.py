@@ -42,6 +42,7 @@ def test_a_mishap_costs_its_one_case(cli, bendable, tmp_path, mishap, cause):
     assert cause in found["seven"][1]
 
 
+@pytest.mark.quick
 def test_later_cases_are_not_blamed_for_a_failed_device(cli, bendable, tmp_path):
     """As after a CUDA assertion, every later call in the process raises."""
     trip = "(x.size == 7 and os.environ.update(TRIPPED='1')) or 1 / ('TRIPPED' not in os.environ)"
@@ -97,6 +98,7 @@ def test_a_stopped_run_keeps_its_results_and_resumes(cli, bendable, tmp_path, ho
     assert not journal.exists()
 
 
+@pytest.mark.quick
 def test_a_backend_that_fails_to_start_exits_3_with_the_cause(cli, bendable):
     env = bendable(AT_START="raise OSError('libfoo.so: cannot open')")
     assert "bendable failed to start: OSError: libfoo.so" in cli(*RUN, env=env, status=3).text
@@ -111,6 +113,7 @@ def opgauge_backends():
 """
 
 
+@pytest.mark.quick
 def test_a_missing_backend_exits_3_with_the_install_command(cli, plugin):
     text = cli("run", "--backend", "absent", env=plugin("absent", ABSENT), status=3).text
     assert "no_such_module is not installed; run: pip install thing" in text
@@ -123,6 +126,7 @@ def test_a_broken_plugin_is_named_and_the_others_work(cli, plugin):
     assert "no_such_module" in cli("run", "--backend", "shaky", env=env, status=3).text
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("arguments", [["--help"], ["list"], ["run", "--help"]])
 def test_listing_imports_no_framework(launch, arguments):
     imported = launch(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
