@@ -110,19 +110,14 @@ def test_mpmath_confirms_each_known_finding(results):
     """Its simplest row's expected number is the textbook's, so the framework's is not."""
     cases, confirmed = {(case.op.name, case.name): case for case in shipped_cases()}, set()
     for row in (finding.simplest for finding in results.findings):
-        key = (row["op"], row["case"], row["dtype"], row["quantity"], row["element"])
-        if (
-            row["verdict"] == "error"
-            or row["convention"]
-            or row["size"] > 20_000
-            or key in confirmed
-        ):
+        key = (row.op, row.case, row.dtype, row.quantity, row.element)
+        if row.verdict == "error" or row.convention or row.size > 20_000 or key in confirmed:
             continue
         confirmed.add(key)
-        trial = Trial(cases[row["op"], row["case"]], row["dtype"], 0)
+        trial = Trial(cases[row.op, row.case], row.dtype, 0)
         with mpmath.workprec(200), np.errstate(all="ignore"):
             assert textbook.number(trial, row) == pytest.approx(
-                row["expected"], rel=1e-9, abs=1e-45
+                row.expected, rel=1e-9, abs=1e-45
             ), key
     assert len(confirmed) > 20
 

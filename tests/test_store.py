@@ -5,6 +5,7 @@ import io
 import json
 import os
 import resource
+import shutil
 import subprocess
 from xml.etree import ElementTree
 
@@ -38,17 +39,32 @@ def test_load_gives_what_run_gave(tmp_path):
 
 
 @pytest.mark.quick
-def test_format_1_opens_whole(cli, tmp_path):
-    results = opgauge.load(FORMAT_1 / "run")
+@pytest.mark.parametrize("folder", [FORMAT_1, ROOT / "tests/format-2"], ids=lambda path: path.name)
+def test_a_released_format_opens_whole(cli, tmp_path, folder):
+    results = opgauge.load(folder / "run")
     sizes = {name: len(table) for name, table in results.tables.items()}
-    assert sizes == json.loads((FORMAT_1 / "sizes.json").read_text())
+    assert sizes == json.loads((folder / "sizes.json").read_text())
+    for name, table in results.tables.items():
+        on_disk = pd.read_parquet(folder / "run" / f"{name}.parquet")
+        pd.testing.assert_frame_equal(table[on_disk.columns], on_disk)
     row = results.frame.query("backend == 'numpy' and case == 'log-softmax-fp16-vocab'").iloc[0]
     assert (row["verdict"], row["known"], row["got"]) == ("wrong", True, float("-inf"))
+    assert (row["kind"], row["clue"]) == ("infinite", "overflow")
     assert row["expected"] == pytest.approx(-11.156250521031495)
-    assert ledger.read(FORMAT_1 / "baseline.yaml").coverage == accept(results).coverage
-    cli("report", FORMAT_1 / "run", "--out", "page.html")
+    assert ledger.read(folder / "baseline.yaml").coverage == accept(results).coverage
+    cli("report", folder / "run", "--out", "page.html")
     assert "log-softmax-fp16-vocab" in (tmp_path / "page.html").read_text()
-    cli("compare", FORMAT_1 / "run", FORMAT_1 / "run")
+    cli("compare", folder / "run", folder / "run")
+    chosen = ("--op", "log_softmax", "--backend", "numpy", "--case", "log-softmax-fp16-vocab")
+    cli("run", *chosen, "--baseline", folder / "baseline.yaml")
+
+
+def test_a_folder_may_hold_runs_of_both_formats(cli, tmp_path):
+    shutil.copytree(FORMAT_1 / "run", tmp_path / "both")
+    cli("sweep", "--op", "relu", "--backend", "numpy", "--dtype", "float16", "--out", "both")
+    results = opgauge.load(tmp_path / "both")
+    pd.testing.assert_frame_equal(results.frame, opgauge.load(FORMAT_1 / "run").frame)
+    assert list(results.sweeps["op"]) == ["relu"]
 
 
 @pytest.mark.parametrize("limit", [500, 5000])

@@ -1,11 +1,11 @@
 """Floating-point formats, and the precision of each tensor of a call."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from importlib import import_module
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -25,12 +25,6 @@ class Format:
     smallest_subnormal: float
     smallest_normal: float
     max: float
-
-    @classmethod
-    def named(cls, name: str) -> "Format":
-        info = ml_dtypes.finfo(numpy_dtype(name))
-        limits = (info.eps, info.smallest_subnormal, info.smallest_normal, info.max)
-        return cls(name, info.bits, *map(float, limits))
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -67,7 +61,33 @@ class Format:
         return np.ldexp(self.eps, np.frexp(size)[1] - 1)
 
 
-FORMATS = {name: Format.named(name) for name in (*DEFAULT_DTYPES, "float8_e4m3fn", "float8_e5m2")}
+class _Formats(Mapping[str, Format]):
+    """Each is looked up when it is first used, as ml_dtypes may take half a second to import."""
+
+    _NAMES = (*DEFAULT_DTYPES, "float8_e4m3fn", "float8_e5m2")
+
+    def __getitem__(self, name: str) -> Format:
+        if name not in self._NAMES:
+            raise KeyError(name)
+        return _format(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._NAMES)
+
+    def __len__(self) -> int:
+        return len(self._NAMES)
+
+
+@cache
+def _format(name: str) -> Format:
+    dtype = numpy_dtype(name)
+    # For NumPy's own formats, `ml_dtypes.finfo` only asks NumPy.
+    info = (np if dtype.isbuiltin == 1 else import_module("ml_dtypes")).finfo(dtype)
+    limits = (info.eps, info.smallest_subnormal, info.smallest_normal, info.max)
+    return Format(name, info.bits, *map(float, limits))
+
+
+FORMATS = _Formats()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What `run`, `check` and `load` return."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from html import escape
 from typing import Any
 
@@ -13,6 +13,7 @@ from opgauge.results.findings import Finding, findings
 from opgauge.results.tables import table
 
 Meta = dict[str, Any]
+_empty = cache(table)
 
 
 class Results:
@@ -22,7 +23,7 @@ class Results:
         self.runs, self.tables = dict(runs), dict(tables)
 
     def table(self, name: str) -> pd.DataFrame:
-        return self.tables[name] if name in self.tables else table(name)
+        return self.tables[name] if name in self.tables else _empty(name).copy()
 
     @property
     def frame(self) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from functools import cache
 from statistics import multimode
 from typing import Any
 
@@ -24,7 +25,8 @@ _MARKS = dict(zip(views.STATUSES, "!✗✗▲≈✓?–", strict=True))
 Row = dict[str, Any]
 
 
-def render(results: Results) -> str:
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -40,9 +42,13 @@ def render(results: Results) -> str:
         "sweep_text": views.sweep_text,
         "marks": _MARKS,
     }
+    return environment.get_template("report.html")
+
+
+def render(results: Results) -> str:
     frame = results.frame.assign(status=views.statuses(results.frame))
     plots = figures.Plots(results)
-    return environment.get_template("report.html").render(
+    return _template().render(
         results=results,
         meta=results.meta,
         version=__version__,
