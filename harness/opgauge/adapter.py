@@ -13,6 +13,7 @@ import numpy as np
 
 from opgauge.core.arrays import Array
 from opgauge.core.phrasebook import Phrasebook
+from opgauge.worker.layouts import in_memory
 
 Function = Callable[..., Any]
 
@@ -31,6 +32,19 @@ class Dialect:
     forward: str = "result = call({tensors})"
     backward: str = ""
     """Sets `result` to the gradient of `call` for the tensor `{wrt}`, given `upstream`."""
+    record: str = ""
+    """Defines `record(*tensors)`, which returns the value and a pullback to `{wrt}`."""
+    inference: str = ""
+    """As `forward`, with gradients turned off."""
+    scattered: str = (
+        "np.lib.stride_tricks.as_strided("
+        "np.zeros({size}, '{dtype}')[{offset}:], {shape}, {bytes})\n{name}[...] = {tensor}"
+    )
+    """As `strided`, in a buffer that is too large to write out."""
+    memory: str = (
+        "np.lib.stride_tricks.as_strided({tensor}, [{size}], [{tensor}.itemsize]).tolist()"
+    )
+    """The numbers in the buffer of a tensor that starts at its beginning."""
     numbers: str = "np.ravel({tensor}).astype(float).tolist()"
 
 
@@ -49,6 +63,8 @@ class Adapter:
     differentiates = False
     compiles = False
     """Whether each new shape costs a compilation."""
+    fuses_passes = False
+    """Whether `backward` is what users run, although there is a `recorder`."""
 
     def __init__(self, device: str = "cpu", mode: str = "") -> None:
         """Raises `Unavailable` if the device is not there."""
@@ -84,6 +100,19 @@ class Adapter:
         """A copy on the same device, which an in-place function may overwrite."""
         return np.copy(tensor)
 
+    def memory(self, tensor: Any) -> Array | None:
+        """The whole buffer behind a placed tensor; None where kernels cannot see memory."""
+        return in_memory(tensor)[0] if isinstance(tensor, np.ndarray) else None
+
+    def share_memory(self, result: Any, tensor: Any) -> bool:
+        """Whether a write to one could change the other."""
+        arrays = isinstance(result, np.ndarray) and isinstance(tensor, np.ndarray)
+        return arrays and np.may_share_memory(result, tensor)
+
+    def refill(self, tensor: Any, values: Any) -> None:
+        """Overwrites a tensor that has `memory`."""
+        tensor[...] = values
+
     def float32_range(self, first_bits: int, count: int) -> Any:
         """Consecutive float32 bit patterns of one sign, on the device."""
         bits = np.arange(first_bits, first_bits + count, dtype=np.uint32)
@@ -100,12 +129,19 @@ class Adapter:
         """
         raise NotImplementedError
 
-    def recorder(self, function: Function, positions: tuple[int, ...]) -> Function | None:
+    def recorder(
+        self, function: Function, positions: tuple[int, ...], retain: bool = False
+    ) -> Function | None:
         """`(*tensors) -> (value, pullback)`, where this mode can run the two passes apart.
 
         `pullback(upstream)` returns the gradients. The value is then judged even if that fails.
+        With `retain`, it may be called again.
         """
         return None
+
+    def inference(self, function: Function) -> list[Function]:
+        """`function` in each of the framework's modes that turn gradients off."""
+        return []
 
     def trace(self, function: Function, *tensors: Any) -> object:
         """Runs the Python of `function` once, as cheaply as can be."""

@@ -29,7 +29,7 @@ class _Test:
 def _tag(row: ResultRow | SweepRow) -> str:
     if row.fails:
         return "error" if row.verdict == "error" else "failure"
-    return "skipped" if row.known or row.verdict == "unsupported" else ""
+    return "skipped" if row.known or row.excused or row.verdict == "unsupported" else ""
 
 
 def _tests(results: Results) -> Iterator[_Test]:

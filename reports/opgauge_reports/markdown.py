@@ -47,7 +47,7 @@ def _folded(heading: str, grid: views.Grid) -> list[str]:
 def render(results: Results) -> str:
     findings = [
         f"**{f.worst.verdict}, {f.status}:** {_text(f.title)}: {_text(f.cause)}"
-        f"<br>{_text(f.worst_text)}"
+        + "".join(f"<br>{_text(line)}" for line in wording.finding_lines(f)[2:])
         for f in results.findings
         if f.fails
     ]

@@ -13,7 +13,7 @@ import jaxlib
 import numpy as np
 
 from opgauge import Adapter, Unavailable, Unsupported
-from opgauge.adapter import Dialect, Function, with_upstreams
+from opgauge.adapter import Dialect, Function
 from opgauge.core.arrays import Array
 from opgauge_backends.jax import ops as calls
 from opgauge_backends.jax.usual import USUAL
@@ -44,11 +44,32 @@ def _float32_range(first_bits: Any, count: int) -> Any:
     )
 
 
+def _record(function: Function, positions: tuple[int, ...], *tensors: Any) -> Any:
+    def of_chosen(*chosen: Any) -> Any:
+        replaced = dict(zip(positions, chosen, strict=True))
+        return function(*(replaced.get(i, tensor) for i, tensor in enumerate(tensors)))
+
+    value, pullback = jax.vjp(of_chosen, *(tensors[i] for i in positions))
+
+    def cotangent(output: Any, upstream: Any) -> Any:
+        if not jnp.issubdtype(output.dtype, jnp.floating):
+            return np.zeros(output.shape, jax.dtypes.float0)
+        return jnp.zeros_like(output) if upstream is None else upstream.astype(output.dtype)
+
+    def pull(upstream: Any) -> Any:
+        if isinstance(upstream, tuple):
+            return pullback(type(value)(map(cotangent, value, upstream)))
+        return pullback(upstream.astype(value.dtype))
+
+    return value, pull
+
+
 class Jax(Adapter):
     ops = vars(calls)  # each op is the function of its name
     composed = calls.COMPOSED
     usual = USUAL
     differentiates = True
+    fuses_passes = True
 
     def __init__(self, device: str = "cpu", mode: str = "") -> None:
         super().__init__(device, mode)
@@ -114,16 +135,15 @@ class Jax(Adapter):
 
     def backward(self, function: Function, positions: tuple[int, ...]) -> Function:
         def with_gradients(upstream: Any, *tensors: Any) -> Any:
-            def of_chosen(*chosen: Any) -> Any:
-                replaced = dict(zip(positions, chosen, strict=True))
-                value = function(*(replaced.get(i, tensor) for i, tensor in enumerate(tensors)))
-                return with_upstreams(value, upstream)[0], value
-
-            _, pullback, value = jax.vjp(of_chosen, *(tensors[i] for i in positions), has_aux=True)
-            pairs = zip(*with_upstreams(value, upstream), strict=True)
-            return value, pullback([u.astype(y.dtype) for y, u in pairs])
+            value, pullback = _record(function, positions, *tensors)
+            return value, pullback(upstream)
 
         return self.forward(with_gradients)
+
+    def recorder(
+        self, function: Function, positions: tuple[int, ...], retain: bool = False
+    ) -> Function:
+        return partial(_record, self.forward(function), positions)
 
     def trace(self, function: Function, *tensors: Any) -> object:
         return jax.eval_shape(function, *tensors)
@@ -157,5 +177,9 @@ class Jax(Adapter):
             "    value, pullback = jax.vjp(lambda {wrt}: call({tensors}), {wrt})\n"
             "    return pullback(upstream.astype(value.dtype))[0]\n"
             f"result = {jit.format('gradient')}(upstream, {{tensors}})",
+            record="def record({tensors}):\n"
+            f"    function = {jit.format('call')}\n"
+            "    value, pullback = jax.vjp(lambda {wrt}: function({tensors}), {wrt})\n"
+            "    return value, lambda upstream: pullback(upstream.astype(value.dtype))[0]",
             numbers="jnp.ravel({tensor}).tolist()",
         )

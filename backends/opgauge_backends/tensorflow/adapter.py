@@ -13,9 +13,9 @@ from opgauge_backends.tensorflow import ops as calls
 from opgauge_backends.tensorflow.usual import USUAL
 
 
-def _record(function: Function, positions: tuple[int, ...], *tensors: Any) -> Any:
+def _record(function: Function, positions: tuple[int, ...], retain: bool, *tensors: Any) -> Any:
     chosen = [tensors[position] for position in positions]
-    with tf.GradientTape() as tape:
+    with tf.GradientTape(persistent=retain) as tape:
         tape.watch(chosen)
         value = function(*tensors)
 
@@ -87,13 +87,15 @@ class TensorFlow(Adapter):
 
     def backward(self, function: Function, positions: tuple[int, ...]) -> Function:
         def with_gradients(upstream: Any, *tensors: Any) -> Any:
-            value, pullback = _record(function, positions, *tensors)
+            value, pullback = _record(function, positions, False, *tensors)
             return value, pullback(upstream)
 
         return self.forward(with_gradients)
 
-    def recorder(self, function: Function, positions: tuple[int, ...]) -> Function | None:
-        return None if self.compiles else partial(_record, function, positions)
+    def recorder(
+        self, function: Function, positions: tuple[int, ...], retain: bool = False
+    ) -> Function | None:
+        return None if self.compiles else partial(_record, function, positions, retain)
 
     def synchronize(self, outputs: Any = None) -> None:
         if self.device == "cuda":
@@ -121,5 +123,10 @@ class TensorFlow(Adapter):
             "        value = call({tensors})\n"
             "    return tape.gradient(value, {wrt}, tf.cast(upstream, value.dtype), 'zero')\n"
             f"result = {xla.format('gradient')}(upstream, {{tensors}})",
+            record="def record({tensors}):\n"
+            "    with tf.GradientTape(persistent=True) as tape:\n"
+            "        tape.watch({wrt})\n"
+            "        value = call({tensors})\n"
+            "    return value, lambda up: tape.gradient(value, {wrt}, tf.cast(up, value.dtype))",
             numbers="np.ravel(tf.convert_to_tensor({tensor}).numpy()).astype(float).tolist()",
         )

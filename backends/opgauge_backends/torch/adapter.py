@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from opgauge import Adapter, Unavailable
+from opgauge import Adapter, Unavailable, Unsupported
 from opgauge.adapter import Dialect, Function, with_upstreams
 from opgauge.core.arrays import Array, numpy_dtype
 from opgauge.worker.layouts import in_memory
@@ -19,6 +19,7 @@ _ALWAYS_COMPILE = {
     "fail_on_recompile_limit_hit": True,
 }
 
+_HUGE = 2**30
 # The formats that NumPy lacks.
 _BITS_OF = {
     torch.bfloat16: torch.int16,
@@ -93,7 +94,17 @@ class Torch(Adapter):
             buffer = bits.view(getattr(torch, memory.dtype.name))
         else:
             buffer = torch.from_numpy(memory)
-        return buffer.to(self.device, copy=True).as_strided(array.shape, strides, offset).detach()
+        if memory.size < _HUGE:
+            return (
+                buffer.to(self.device, copy=True).as_strided(array.shape, strides, offset).detach()
+            )
+        view = buffer.as_strided(array.shape, strides, offset)
+        if self.device == "cpu":  # a copy would touch every page
+            return view.detach()
+        if memory.nbytes > torch.cuda.mem_get_info()[0] / 2:
+            raise Unsupported("there is no room on the GPU for rows that lie so far apart")
+        room = torch.zeros(memory.size, dtype=buffer.dtype, device=self.device)
+        return room.as_strided(array.shape, strides, offset).copy_(view.contiguous()).detach()
 
     def fetch(self, tensor: Any) -> Array:
         if not isinstance(tensor, torch.Tensor):
@@ -105,6 +116,13 @@ class Torch(Adapter):
             return bits.view(numpy_dtype(str(tensor.dtype).removeprefix("torch.")))
         return tensor.numpy(force=True)
 
+    def memory(self, tensor: Any) -> Array:
+        count = tensor.untyped_storage().nbytes() // tensor.element_size()
+        return self.fetch(tensor.detach().as_strided((count,), (1,), 0))
+
+    def share_memory(self, result: Any, tensor: Any) -> bool:
+        return result.untyped_storage().data_ptr() == tensor.untyped_storage().data_ptr()
+
     def copy(self, tensor: Any) -> Any:
         if tensor.is_contiguous():
             return tensor.clone()
@@ -112,6 +130,8 @@ class Torch(Adapter):
         span = 1 + sum(
             (n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True)
         )
+        if span >= _HUGE:  # its backward pass would fill a buffer of that size
+            return tensor.contiguous()
         return tensor.new_zeros(span).as_strided(tensor.shape, tensor.stride()).copy_(tensor)
 
     def forward(self, function: Function) -> Function:
@@ -130,7 +150,9 @@ class Torch(Adapter):
 
         return with_gradients
 
-    def recorder(self, function: Function, positions: tuple[int, ...]) -> Function:
+    def recorder(
+        self, function: Function, positions: tuple[int, ...], retain: bool = False
+    ) -> Function:
         forward = self.forward(function)
 
         def record(*tensors: Any) -> Any:
@@ -140,11 +162,20 @@ class Torch(Adapter):
             def pullback(upstream: Any) -> Any:
                 outputs, upstreams = with_upstreams(value, upstream)
                 upstreams = [u.to(y.dtype) for y, u in zip(outputs, upstreams, strict=True)]
-                return torch.autograd.grad(outputs, leaves, upstreams, materialize_grads=True)
+                return torch.autograd.grad(
+                    outputs, leaves, upstreams, retain_graph=retain, materialize_grads=True
+                )
 
             return value, pullback
 
         return record
+
+    def inference(self, function: Function) -> list[Function]:
+        @torch.no_grad()  # type: ignore[untyped-decorator]
+        def in_evaluation(lead: Any, *rest: Any) -> Any:
+            return function(lead.requires_grad_(lead.is_floating_point()), *rest)
+
+        return [in_evaluation, torch.inference_mode()(function)]
 
     def synchronize(self, outputs: Any = None) -> None:
         if self.device == "cuda":
@@ -191,5 +222,13 @@ class Torch(Adapter):
             backward=f"{{wrt}}.requires_grad_()\nvalue = {call}({{tensors}})\n"
             "(result,) = torch.autograd.grad(value, {wrt}, upstream.to(value.dtype), "
             "materialize_grads=True)",
+            record="def record({tensors}):\n"
+            f"    {{wrt}}.requires_grad_()\n    value = {call}({{tensors}})\n"
+            "    return value, lambda upstream: torch.autograd.grad(\n"
+            "        value, {wrt}, upstream.to(value.dtype), retain_graph=True\n    )[0]",
+            inference=f"with torch.inference_mode():\n    result = {call}({{tensors}})",
+            scattered=f"torch.empty({{size}}, dtype=torch.{{dtype}}{device})"
+            ".as_strided({shape}, {strides}, {offset}).copy_({tensor}).detach()",
+            memory="{tensor}.as_strided(({size},), (1,), 0).tolist()",
             numbers="{tensor}.flatten().tolist()",
         )

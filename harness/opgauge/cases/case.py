@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from opgauge.cases.model import CaseSpec, Source
 from opgauge.cases.sources import materialise
 from opgauge.core.arrays import Array, Shape, is_discrete, shape_text, shortened
 from opgauge.core.formats import DEFAULT_DTYPES, FORMATS, Format, Precision
+from opgauge.core.usage import Usage
 from opgauge.ops.families.draw import Draw
 from opgauge.ops.op import Op
 
@@ -33,6 +34,12 @@ class Case:
     dtypes: tuple[str, ...] = DEFAULT_DTYPES
     file: Path = Path()
     shipped: bool = False
+    is_users: bool = False
+    """Whether it comes from a user's own spec."""
+    is_pattern: bool = False
+    usage: Usage = field(default_factory=Usage)
+    gradients: Collection[str] | None = None
+    """The tensors whose gradients a user has asked for by name."""
 
     def rng(self, seed: int, purpose: str) -> np.random.Generator:
         """Depends on the seed and the case alone, so that filters and order change nothing."""

@@ -228,6 +228,7 @@ class _Reader:
             dtypes=tuple(name for name in FORMATS if name in spec.dtypes),
             file=self.document.path,
             shipped=self.shipped,
+            is_users=not self.shipped,
         )
 
     def _verify(self, case: Case, place: Place) -> None:

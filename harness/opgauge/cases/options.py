@@ -28,7 +28,8 @@ class CheckOptions:
     layouts: Sequence[str] = ()
     in_place: bool = False
     """The function may overwrite its first argument."""
-    gradients: bool = True
+    gradients: bool | Sequence[str] = True
+    """Whether to judge them, or else the tensors that must each have one."""
     probability_targets: bool = False
     convention: str | None = None
     """A named departure from the mathematics that is intended."""
@@ -66,8 +67,15 @@ class CheckOptions:
             raise UsageError(f"shapes should be like [(8, 1024)]: {error}") from None
         if not all(shape and min(shape) > 0 for shape in shapes):
             raise UsageError("each of the shapes needs at least one axis, and no empty one")
+        gradients = options.gradients
+        if not isinstance(gradients, bool):
+            offered = [q.name for q in op.quantities + op.optional_gradients if q.is_gradient]
+            gradients = [
+                choose(f"{op.name} gradient", name, offered) for name in as_list(gradients)
+            ]
         return replace(
             options,
+            gradients=gradients,
             params=params,
             ranks=ranks,
             shapes=shapes,
@@ -86,6 +94,7 @@ class CheckOptions:
             "layout": self.layouts,
             "in_place": self.in_place,
             "no_gradients": not self.gradients,
+            "gradient": () if isinstance(self.gradients, bool) else self.gradients,
             "probability_targets": self.probability_targets,
             "convention": self.convention,
         }

@@ -17,6 +17,7 @@ from opgauge.cases.options import CheckOptions, Signature
 from opgauge.core.arrays import Array, Shape, is_discrete, shortened
 from opgauge.core.errors import UsageError
 from opgauge.core.formats import FORMATS
+from opgauge.core.usage import GUARDED
 from opgauge.ops.answer import Undefined
 from opgauge.ops.families.logits import MASKED_FAMILIES
 from opgauge.ops.op import Op
@@ -34,14 +35,8 @@ def tailored(cases: Sequence[Case], signature: Signature, options: CheckOptions)
         for fit in _fits(_with_arguments(case, signature, options), options):
             kinds = sorted((k, v) for k, v in fit.sources.items() if isinstance(v, str))
             stated = sorted(fit.op.in_play(fit.params).items())
-            key = (
-                fit.family or spec.name,
-                fit.shape,
-                fit.layout,
-                *kinds,
-                *stated,
-                *spec.pinned.items(),
-            )
+            key = (fit.family or spec.name, fit.shape, fit.layout, fit.usage, *kinds, *stated)
+            key += (*spec.pinned.items(), *(spec.quantities or ()))
             named = _renamed(fit, case)
             if key not in fitted and named.name not in names and _is_valid(fit, options):
                 fitted[key] = named
@@ -70,7 +65,15 @@ def _with_arguments(case: Case, signature: Signature, options: CheckOptions) -> 
     layout = case.layout
     if options.layouts and layout not in options.layouts:
         layout = options.layouts[0] if "contiguous" not in options.layouts else "contiguous"
-    return replace(case, params=params, sources=sources, layout=layout, shipped=False)
+    return replace(
+        case,
+        params=params,
+        sources=sources,
+        layout=layout,
+        shipped=False,
+        usage=replace(case.usage, guard=GUARDED.guard),
+        gradients=None if isinstance(options.gradients, bool) else options.gradients,
+    )
 
 
 def _fits(case: Case, options: CheckOptions) -> Iterator[Case]:
@@ -116,6 +119,8 @@ def _around(shape: Shape, name: str, weight: Shape, op: Op) -> Shape:
 def _is_valid(case: Case, options: CheckOptions) -> bool:
     op, limit = case.op, options.max_size or math.inf
     admits_masks = op.admits_masks(case.params)
+    if any(name not in (*op.required, *case.sources) for name, _ in case.usage.layouts):
+        return False  # the function does not take the tensor that it is about
     if case.shape is not None:
         return (
             op.has_axis_for(len(case.shape), case.params)

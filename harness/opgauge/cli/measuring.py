@@ -33,6 +33,7 @@ def run(
     out: o.Out = o.DEFAULT_OUT,
     baseline: o.Baseline = None,
     strict: o.Strict = False,
+    reach: o.Reach = "large",
     profile: o.Profile = "default",
     seed: o.Seed = 0,
     timeout: o.Timeout = 120,
@@ -59,12 +60,14 @@ def check(
     ] = None,
     in_place: Annotated[bool, Option(help="It may overwrite its first argument.")] = False,
     gradients: Annotated[bool, Option(help="Judge its gradients too.")] = True,
+    gradient: Annotated[o.Many, Option(help="A tensor that must have a gradient.")] = None,
     probability_targets: Annotated[bool, Option(help="Its targets are not class indices.")] = False,
     convention: Annotated[str | None, Option(help="A named departure that is intended.")] = None,
     cases: o.Cases = None,
     out: o.Out = o.DEFAULT_OUT,
     baseline: o.Baseline = None,
     strict: o.Strict = False,
+    reach: o.Reach = "large",
     seed: o.Seed = 0,
     timeout: o.Timeout = 120,
     resume: o.Resume = False,
@@ -74,6 +77,7 @@ def check(
     from opgauge.core.arrays import parse_shape
 
     given |= {"params": o.parsed_params(params), "shapes": [parse_shape(s) for s in shapes or ()]}
+    given["gradients"] = given.pop("gradient") or gradients
     _measure(opgauge.check, **given)
 
 
@@ -92,6 +96,7 @@ def bench(
     ] = None,
     threshold: Annotated[str, Option(help="The slowdown that matters.")] = "5%",
     strict: Annotated[bool, Option(help="Fail on an inconclusive comparison too.")] = False,
+    reach: o.Reach = "large",
     threads: Annotated[int, Option(min=1, help="CPU threads for each backend.")] = 1,
     profile: Annotated[str, Option(help="default, or full to add sizes for a GPU.")] = "default",
     out: o.Out = o.DEFAULT_OUT,
@@ -118,6 +123,7 @@ def sweep(
     ] = None,
     out: o.Out = o.DEFAULT_OUT,
     strict: o.Strict = False,
+    reach: o.Reach = "large",
     timeout: o.Timeout = 120,
     resume: o.Resume = False,
     shard: o.Shard = None,

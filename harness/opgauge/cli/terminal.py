@@ -20,7 +20,13 @@ from opgauge.results.results import Results
 _SECONDS_BETWEEN_LINES = 10
 _MOST_KNOWN, _MOST_LINES = 3, 20
 _STYLES = {"wrong": "bold red", "error": "bold red", "fails": "bold red", "slower": "bold red"}
-_STYLES |= {"known": "yellow", "accurate": "green", "loose": "cyan", "faster": "green"}
+_STYLES |= {
+    "known": "yellow",
+    "excused": "yellow",
+    "accurate": "green",
+    "loose": "cyan",
+    "faster": "green",
+}
 
 
 def _console() -> Console:
@@ -78,7 +84,9 @@ def _lines(console: Console, lines: Iterable[str], style: str = "") -> None:
 def _findings(console: Console, results: Results, most_known: int) -> None:
     failing = [finding for finding in results.findings if finding.fails]
     known = [finding for finding in results.findings if not finding.fails]
-    shown = failing[: wording.MOST_FINDINGS] or known[:most_known]
+    shown = (
+        failing[: wording.MOST_FINDINGS] or sorted(known, key=lambda f: f.worst.known)[:most_known]
+    )
     for finding in shown:
         heading, *details = wording.finding_lines(finding)
         _say(console, f"{heading} {finding.id}", "bold red" if finding.fails else "yellow")

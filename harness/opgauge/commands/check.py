@@ -10,6 +10,7 @@ from typing import Any
 from opgauge.adapter import Function
 from opgauge.cases.loader import shipped_cases
 from opgauge.cases.options import CheckOptions, Signature
+from opgauge.cases.patterns import patterns
 from opgauge.cases.selection import Job, Selection
 from opgauge.cases.tailor import tailored
 from opgauge.commands.judging import judge_all, judge_units
@@ -21,7 +22,7 @@ from opgauge.engine.process import DEFAULT_TIMEOUT, InProcess, checked_timeout
 from opgauge.engine.session import Progress, Session
 from opgauge.engine.subjects import Candidate, Subject, started
 from opgauge.ops.registry import find_op
-from opgauge.results.gate.gate import Gate
+from opgauge.results.gate.gate import DEFAULT_REACH, Gate
 from opgauge.results.results import Meta, Results
 
 
@@ -41,7 +42,7 @@ def check(
 
     The options are `framework`, `device`, `dtypes`, `params`, `ranks`, `shapes`, `max_size`,
     `layouts`, `in_place`, `gradients`, `probability_targets`, `convention`, `cases`, `seed`,
-    `strict`, `baseline` and `timeout`. docs/check.md explains them.
+    `strict`, `reach`, `baseline` and `timeout`. docs/check.md explains them.
     """
     plan = Check(function, op, **options)
     with (
@@ -49,7 +50,9 @@ def check(
         plan.started() as (subject, jobs),
     ):
         meta = plan.facts()
-        work = partial(judge_units, [subject], seed=plan.seed, gradients=plan.options.gradients)
+        work = partial(
+            judge_units, [subject], seed=plan.seed, gradients=bool(plan.options.gradients)
+        )
         return judge_all([subject], jobs, session, plan.gate, meta, work)
 
 
@@ -67,6 +70,7 @@ class Check:
         cases: Names = None,
         seed: int = 0,
         strict: bool = False,
+        reach: str = DEFAULT_REACH,
         baseline: PathLike | None = None,
         timeout: float = DEFAULT_TIMEOUT,
         **options: Any,
@@ -79,7 +83,13 @@ class Check:
         self.options = CheckOptions.of(self.op, options)
         self.backend = find_backend(framework, device)
         self.selection = Selection.of(self.op.name, self.backend.name, dtypes, cases, "full")
-        self.gate = Gate(self.selection, seed, strict, baseline)
+        self.gate = Gate(self.selection, seed, strict, baseline, reach)
+        self.skipped: dict[str, list[str]] = {}
+        """By option, the call patterns that it rules out."""
+        asked = self.options.gradients
+        is_index = not isinstance(asked, bool) and self.op.labels in asked
+        if is_index and not self.options.probability_targets:
+            raise UsageError("class indices have no gradient; pass probability_targets=True")
 
     @contextmanager
     def started(self) -> Iterator[tuple[Subject, list[Job]]]:
@@ -97,18 +107,28 @@ class Check:
             assert facts
             signature = Signature.of(op, facts.parameters)
             subject.named, subject.intended = signature.named, self.options.convention
+            subject.takes_gradients = bool(self.options.gradients)
+            subject.may_resize = not self.options.shapes
+            ranks = self.options.ranks or [len(shape) for shape in self.options.shapes]
+            subject.lowest_rank = min(ranks, default=2)
             bound = {name: value for name, value in facts.bound.items() if name in signature.named}
             params = {**bound, **self.options.params}
             options = CheckOptions.of(op, vars(self.options) | {"params": params})
-            cases = tailored(shipped_cases([op.name]), signature, options)
-            yield subject, self.selection.jobs(cases)
+            cases = list(shipped_cases([op.name]))
+            for pattern in patterns(op, options, subject.worker.profile):
+                if pattern.skipped:
+                    self.skipped.setdefault(pattern.skipped, []).append(pattern.name)
+                cases += [] if pattern.skipped else pattern.cases
+            yield subject, self.selection.jobs(tailored(cases, signature, options))
 
     def facts(self) -> Meta:
         filters = replace(self.selection, backends=(), profile="default")
         flags = {"framework": self.backend.name, **self.options.flags(), **self.gate.flags()}
+        skipped = [f"{', '.join(names)} (by {option})" for option, names in self.skipped.items()]
         settings = {"function": self.name, "options": asdict(self.options), "cwd": os.getcwd()}
         return {
             "seed": self.seed,
+            "remarks": [f"Call patterns skipped: {'; '.join(skipped)}."] if skipped else [],
             "function": self.name,
             "command": command_line("check", [self.name], filters, self.seed, **flags),
             "settings": {**settings, "seed": self.seed, **asdict(self.selection)},

@@ -12,20 +12,33 @@ from opgauge.cases.claims import as_written, stated_in
 from opgauge.cases.selection import Job, units_of
 from opgauge.commands.port.defaults import measured_defaults
 from opgauge.commands.repro.reproduce import quick_reproducers
+from opgauge.core.faults import FAULTY
+from opgauge.engine.causes import explained
 from opgauge.engine.pipeline import records_of
 from opgauge.engine.session import Record, Session
 from opgauge.engine.subjects import Subject
 from opgauge.judge.diagnosis import diagnose
-from opgauge.judge.patterns import explained
 from opgauge.ops.registry import find_op
 from opgauge.results.gate.gate import Gate
 from opgauge.results.results import Meta, Results
+from opgauge.results.rows import ResultRow
+from opgauge.results.tables import rows_of
 
 _MOST_PRINTED = 32
 
 
 Units = Sequence[tuple[str, Job]]
 Work = Callable[[Units], Iterable[tuple[str, Record]]]
+Probe = Callable[[str, Any], Iterable[tuple[Any, Any]]]
+"""Runs `explain` on the backend of that name."""
+
+
+def explain(subjects: Sequence[Subject], arguments: Any) -> Iterable[tuple[Any, Any]]:
+    return explained(subjects[0], *arguments)
+
+
+def probing(subjects: Sequence[Subject]) -> Probe:
+    return lambda name, arguments: explain([s for s in subjects if s.name == name], arguments)
 
 
 def judge_units(
@@ -42,8 +55,9 @@ def judge_all(
     gate: Gate,
     meta: Meta,
     work: Work | None = None,
+    probe: Probe | None = None,
 ) -> Results:
-    """`work` does the units, if that is not simply for the `subjects` to do."""
+    """`work` and `probe` are given if the calls are not simply for the `subjects` to make."""
     seed = meta["seed"]
     cases = {(case.op.name, case.name): case for case, _ in jobs}
     ops = {case.op.name: case.op for case in cases.values()}
@@ -55,7 +69,8 @@ def judge_all(
     }
     work = work or partial(judge_units, subjects, seed=seed)
     meta, tables = session.gather(meta, units_of(jobs), work)
-    meta |= conclude(tables["results"], gate, meta, cases)
+    probe = (probe or probing(subjects)) if meta["complete"] else None
+    meta |= conclude(tables["results"], gate, meta, cases, probe)
     results = Results({"run": meta}, tables)
     if session.out and meta["complete"] and subjects:
         meta["reproducers"] = quick_reproducers(results.findings, subjects, cases, seed)
@@ -65,18 +80,29 @@ def judge_all(
     return session.close(results)
 
 
-def conclude(frame: pd.DataFrame, gate: Gate, meta: Meta, cases: Cases) -> Meta:
+def conclude(
+    frame: pd.DataFrame, gate: Gate, meta: Meta, cases: Cases, probe: Probe | None = None
+) -> Meta:
     """Fills in the columns that need the whole table, and returns more facts of the run."""
     frame["cause"] = frame["symptom"]
     facts = gate.apply(frame, meta)
-    frame["cause"] = explained(frame)
     diagnose(frame, cases, meta["seed"])
+    is_open = frame["verdict"].isin(FAULTY) & ~frame["known"] & (frame["cause"] == frame["symptom"])
+    for (_, backend), rows in frame[is_open].groupby(["op", "backend"]) if probe else ():
+        if probe and rows["fails"].any():
+            by_index = dict(zip(rows.index, rows_of(rows, ResultRow), strict=True))
+            own = {(row.op, row.case): cases[row.op, row.case] for row in by_index.values()}
+            found = dict(probe(backend, (by_index, own, meta["seed"])))
+            for column in ("clue", "symptom", "onset", "remedy") if found else ():
+                frame.loc[list(found), column] = [getattr(row, column) for row in found.values()]
+            frame.loc[list(found), "cause"] = frame.loc[list(found), "symptom"]
     facts["conventions"] = {
         f"{op} {name}": find_op(op).conventions[name].description
         for op, name in set(zip(frame["op"], frame["convention"], strict=True))
         if name
     }
-    alike = frame["native_too"]
+    faulty = frame[frame["verdict"].isin(FAULTY)]
+    alike = faulty.index[faulty.groupby(["op", "backend", "cause"])["native_too"].transform("all")]
     frameworks = frame.loc[alike, "backend"].str.replace(r"[:@].*", "", regex=True)
     frame.loc[alike, "cause"] += "; " + frameworks + "'s own op fails this case in the same way"
     return facts

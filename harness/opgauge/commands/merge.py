@@ -13,6 +13,7 @@ from opgauge.commands.judging import conclude
 from opgauge.commands.run import PathLike
 from opgauge.commands.sweep.summary import changed_file, concluded
 from opgauge.core.errors import BackendError, UsageError
+from opgauge.core.faults import Reach
 from opgauge.engine.session import Session
 from opgauge.results.gate.gate import Gate
 from opgauge.results.results import Meta, Results
@@ -56,6 +57,8 @@ def merge(folders: Sequence[PathLike], out: PathLike, baseline: PathLike | None 
     }
     is_strict = any(meta["strict"] for meta in metas)
     meta = first | {"id": uuid.uuid4().hex, "shard": None, "strict": is_strict, "remarks": []}
+    reaches = (Reach(each.get("reach", "extreme")) for each in metas)
+    meta["reach"] = max(reaches, key=lambda reach: reach.rank).value
     if kind == "sweep":
         if file := changed_file(tables["parts"]):
             raise UsageError(f"the shards ran different code: {file} was changed between them")
@@ -81,7 +84,7 @@ def _gated(frame: pd.DataFrame, meta: Meta, baseline: PathLike | None) -> Meta:
         cases = load_cases(settings["specs"], seed)
     else:  # they stayed on the shards' machines, and no convention can be named without them
         cases = []
-    gate = Gate(selection, seed, meta["strict"], baseline)
+    gate = Gate(selection, seed, meta["strict"], baseline, meta["reach"])
     return conclude(frame, gate, meta, {(case.op.name, case.name): case for case in cases})
 
 

@@ -13,12 +13,12 @@ from opgauge.cases.case import Case
 from opgauge.cases.loader import load_cases, shipped_cases
 from opgauge.cases.model import Source
 from opgauge.cases.selection import Selection, as_list
-from opgauge.commands.judging import Units, judge_all, judge_units
+from opgauge.commands.judging import Units, explain, judge_all, judge_units
 from opgauge.engine.cluster import Cluster
 from opgauge.engine.process import DEFAULT_TIMEOUT
 from opgauge.engine.session import Progress, Record, Session
 from opgauge.engine.subjects import Candidate, started
-from opgauge.results.gate.gate import Gate
+from opgauge.results.gate.gate import DEFAULT_REACH, Gate
 from opgauge.results.results import Results
 
 PathLike = str | os.PathLike[str]
@@ -36,6 +36,7 @@ def run(
     seed: int = 0,
     profile: str = "default",
     strict: bool = False,
+    reach: str = DEFAULT_REACH,
     baseline: PathLike | None = None,
     out: PathLike | None = None,
     resume: bool = False,
@@ -49,7 +50,7 @@ def run(
     selection = Selection.of(ops, backends, dtypes, cases, profile)
     loaded = load_cases(paths, seed) if paths else shipped_cases(selection.ops)
     jobs = selection.jobs(loaded)
-    gate = Gate(selection, seed, strict, baseline)
+    gate = Gate(selection, seed, strict, baseline, reach)
     with (
         Session.open("run", out, resume, shard, progress) as session,
         Cluster.at(scheduler) as cluster,
@@ -69,7 +70,9 @@ def run(
             meta["backends"] = described = cluster.describe(candidates, optional)
             candidates = [candidate for candidate in candidates if candidate.name in described]
             work = partial(_on_cluster, cluster, candidates, seed)
-            return judge_all([], jobs, session, gate, meta, work)
+            return judge_all(
+                [], jobs, session, gate, meta, work, partial(_probe_on, cluster, candidates)
+            )
         with started(candidates, optional) as subjects:
             return judge_all(subjects, jobs, session, gate, meta)
 
@@ -82,6 +85,15 @@ def _on_cluster(
     starts = range(0, len(sendable), _JOBS_IN_A_TASK)
     tasks = [(candidates, sendable[start : start + _JOBS_IN_A_TASK]) for start in starts]
     return cluster.run(partial(judge_units, seed=seed), tasks)
+
+
+def _probe_on(
+    cluster: Cluster, candidates: list[Candidate], backend: str, arguments: Any
+) -> Iterable[tuple[Any, Any]]:
+    rows, cases, seed = arguments
+    sendable = {key: case.self_contained() for key, case in cases.items()}
+    own = [candidate for candidate in candidates if candidate.name == backend]
+    return cluster.run(explain, [(own, (rows, sendable, seed))])
 
 
 def fingerprint(cases: Sequence[Case]) -> str:

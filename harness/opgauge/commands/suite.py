@@ -10,9 +10,9 @@ import pytest
 from opgauge.adapter import Function
 from opgauge.cases.selection import Job
 from opgauge.commands.check import Check
-from opgauge.commands.judging import conclude
+from opgauge.commands.judging import conclude, probing
 from opgauge.core.errors import Unavailable, UsageError
-from opgauge.core.faults import Kind
+from opgauge.core.faults import UNASKED
 from opgauge.engine.pipeline import records_of
 from opgauge.engine.subjects import Subject
 from opgauge.results.gate.passing import nothing_judged
@@ -59,11 +59,17 @@ class _Cases:
         for remark in gate.remarks(self.check.name):
             warnings.warn(remark, stacklevel=1)
         quiet = ["accurate"] if gate.minds_loose else ["accurate", "loose"]
-        asked = [row for row in rows if row.kind != Kind.NO_GRADIENTS]
+        asked = [row for row in rows if row.kind not in UNASKED]
         if asked and all(row.verdict in quiet for row in asked):
             return
         frame = table("results", rows)
-        conclude(frame, gate, self._meta | {"complete": False}, {})
+        conclude(
+            frame,
+            gate,
+            self._meta | {"complete": False},
+            {(job[0].op.name, job[0].name): job[0]},
+            probing([self.subject]),
+        )
         failing = [found for found in Results({}, {"results": frame}).findings if found.fails]
         lines = [line for finding in failing for line in finding_lines(finding)]
         unjudged = [row for row in asked if row.verdict in ("unsupported", "undefined")]
@@ -72,13 +78,20 @@ class _Cases:
         for row in unjudged:
             if row.verdict == "unsupported" and gate.holds(row.key):
                 lines.append(f"lost coverage: {row.quantity}: {row.cause}")
+        if failing and gate.older_rules:
+            lines.append(gate.older_rules)
         if lines:
             pytest.fail("\n".join(lines), pytrace=False)
+        for finding in Results({}, {"results": frame}).findings:
+            if finding.status == "excused":
+                warnings.warn("\n".join(finding_lines(finding)), stacklevel=1)
         for row in unjudged or ([] if asked else rows):
             pytest.skip(f"Not judged: {row.quantity}: {row.cause}")
 
     def _rows(self, job: Job) -> list[ResultRow]:
-        (record,) = records_of([self.subject], [job], self.check.seed, self.check.options.gradients)
+        (record,) = records_of(
+            [self.subject], [job], self.check.seed, bool(self.check.options.gradients)
+        )
         return record["results"]
 
     def _find_idle(self, dtype: str) -> list[str]:

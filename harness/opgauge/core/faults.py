@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
@@ -66,7 +67,10 @@ class Kind(Word):
     # The result is not of the right form.
     WRONG_SHAPE = "wrong-shape"
     NARROWER_DTYPE = "narrower-dtype"
+    # It has a side effect.
     OVERWRITES = "overwrites"
+    ALIASES = "aliases"
+    STRAY_STORE = "stray-store"
     # Some of its elements are wrong.
     NAN = "nan"
     INFINITE = "infinite"
@@ -77,6 +81,8 @@ class Kind(Word):
     # Nothing was judged.
     UNSUPPORTED = "unsupported"
     NO_GRADIENTS = "no-gradients"
+    MISSING_GRADIENT = "missing-gradient"
+    """Of a tensor, such as a target, for which a function need not give one."""
     NO_ANSWER = "no-answer"
     DECLARED_UNDEFINED = "declared-undefined"
     """The spec says that there is no answer, and asks only what the backend does."""
@@ -84,6 +90,9 @@ class Kind(Word):
 
 
 DEATHS = (Kind.CRASHES, Kind.HANGS, Kind.GAVE_UP)
+SIDE_EFFECTS = (Kind.OVERWRITES, Kind.ALIASES, Kind.STRAY_STORE)
+UNASKED = (Kind.NO_GRADIENTS, Kind.MISSING_GRADIENT)
+LOUD = (Kind.NAN, Kind.INFINITE, Kind.RAISES)
 NOT_FINITE = (Kind.NAN, Kind.INFINITE, Kind.HIDDEN)
 FINITE = (Kind.ZERO, Kind.INEXACT)
 OF_ELEMENTS = (*NOT_FINITE, *FINITE)
@@ -95,6 +104,9 @@ _SENTENCES = {
     Kind.WRONG_SHAPE: "wrong shape: {}",
     Kind.NARROWER_DTYPE: "narrower dtype: {}",
     Kind.OVERWRITES: "overwrites its {}",
+    Kind.ALIASES: "the result shares memory with its {}",
+    Kind.STRAY_STORE: "a stray store: it writes outside the elements of its {}",
+    Kind.MISSING_GRADIENT: "there is no gradient for {}",
     Kind.NAN: "NaN where the exact answer is a number",
     Kind.INFINITE: "a false infinity",
     Kind.HIDDEN: "a finite number where NaN or an infinity is due",
@@ -103,6 +115,9 @@ _SENTENCES = {
     Kind.NO_GRADIENTS: "no gradients were taken",
     Kind.GAVE_UP: "not run: gave up after {}",
 }
+_INCIDENTAL = re.compile(r"\b0x[\da-f]+|\S*[/\\]\S*|(?<![A-Za-z])\d[\d.e+-]*|\.\.\.$")
+"""Addresses, paths and numbers, which differ between two occurrences of one failure."""
+_COMPARED_LETTERS = 120
 
 
 @dataclass(frozen=True)
@@ -118,6 +133,11 @@ class Fault:
     """How many elements of the stretch have it."""
     worst: float = math.inf
     """Their largest error, over its budget."""
+    reach: Reach = Reach.UNKNOWN
+
+    def is_excused(self, limit: Reach) -> bool:
+        """Past the limit a model has diverged already, and a loud failure misleads no one."""
+        return self.kind in LOUD and self.reach.rank > limit.rank
 
     def __str__(self) -> str:
         return _SENTENCES.get(self.kind, "{}").format(self.detail)
@@ -129,11 +149,28 @@ class Fault:
         return cls(Kind.RAISES, describe(error))
 
 
+def identity(kind: Kind, detail: str) -> str:
+    """What two occurrences of one fault have in common."""
+    if kind == Kind.HANGS:
+        return ""
+    if kind == Kind.CRASHES:  # its last words and its stack follow the cause of death
+        return re.sub(r"(SIG\w+\)|status \d+).*", r"\1", detail)
+    if kind == Kind.RAISES:
+        return _INCIDENTAL.sub("_", detail)[:_COMPARED_LETTERS]
+    return detail
+
+
+def all_excused(faults: Iterable[Fault], limit: Reach) -> bool:
+    excused = [fault.is_excused(limit) for fault in faults if fault.worst > 1]
+    return bool(excused) and all(excused)
+
+
 def faults_as_text(faults: Iterable[Fault]) -> str:
     """For the `faults` column."""
-    rows = [[f.kind.value, f.detail, f.first, f.last, f.count, f.worst] for f in faults]
+    rows = [[f.kind.value, f.detail, f.first, f.last, f.count, f.worst, f.reach] for f in faults]
     return json.dumps(rows, separators=(",", ":")) if rows else ""
 
 
 def faults_from_text(text: str) -> list[Fault]:
-    return [Fault(Kind(kind), *rest) for kind, *rest in json.loads(text or "[]")]
+    rows = json.loads(text or "[]")
+    return [Fault(Kind(row[0]), *row[1:6], *map(Reach, row[6:])) for row in rows]

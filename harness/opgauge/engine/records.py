@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opgauge.core.arrays import Array, is_discrete, shape_text
-from opgauge.core.faults import DEATHS, FAULTY, Verdict, faults_as_text
+from opgauge.core.faults import DEATHS, Verdict, faults_as_text
 from opgauge.core.quantities import Quantity
+from opgauge.engine.attempt import Attempt
 from opgauge.engine.session import Record
 from opgauge.engine.subjects import Subject
+from opgauge.judge import reach
 from opgauge.judge.diagnosis import ANY, explains
 from opgauge.judge.trial import Trial
 from opgauge.judge.truth import Truth
-from opgauge.judge.verdicts import all_faults, judge
 from opgauge.results.gate.known import shipped_findings
 from opgauge.results.rows import DisagreementRow, ResultRow, SampleRow
 from opgauge.results.tables import KEY
@@ -37,19 +38,14 @@ def record(trial: Trial, attempts: Sequence[tuple[Subject, Call, Outcome]]) -> R
     for quantity in trial.quantities:
         compared = []
         for subject, call, outcome in attempts:
-            judgement = judge(trial, outcome, quantity, subject.conventions(trial))
-            row = ResultRow(
-                **facts, **vars(judgement), backend=subject.name, quantity=str(quantity)
-            )
-            row.symptom, row.composed = row.cause, subject.is_backend and subject.is_composed(call)
-            if row.element >= 0:
-                got = outcome.arrays[quantity][-1].astype(np.float64).ravel()
-                compared.append(_Compared(row, got))
-                if trial.follows_lead(quantity):
-                    row.input = float(trial.lead.flat[row.element])
-            if row.verdict in FAULTY:
-                _add_evidence(row, trial, quantity, subject, outcome)
+            first = Attempt(subject, trial, quantity, outcome)
+            row = _row(first.or_tamed(), facts)
+            row.composed = subject.is_backend and subject.is_composed(call)
             tables["results"].append(row)
+            if first.judgement.element >= 0:
+                compared.append(
+                    _Compared(row, outcome.arrays[quantity][-1].astype(np.float64).ravel())
+                )
         if compared:
             with np.errstate(all="ignore"):
                 truth = trial.truths()[quantity][-1]
@@ -74,18 +70,37 @@ def _facts(trial: Trial) -> dict[str, Any]:
         "arguments": " ".join(arguments),
         "pinned": " ".join(f"{k}={format.name}" for k, format in trial.precision.pinned.items()),
         "shipped": case.shipped,
+        "pattern": case.spec.name.removeprefix("calls/") if case.is_pattern else "",
     }
 
 
-def _add_evidence(
-    row: ResultRow, trial: Trial, quantity: Quantity, subject: Subject, outcome: Outcome
-) -> None:
-    """Of a fault: for baselines, and for finding its cause."""
-    conventions = subject.conventions(trial)
-    row.faults = faults_as_text(all_faults(trial, outcome, quantity, conventions))
+def _row(attempt: Attempt, facts: dict[str, Any]) -> ResultRow:
+    trial, quantity, subject = attempt.trial, attempt.quantity, attempt.subject
+    row = ResultRow(
+        **facts, **vars(attempt.judgement), backend=subject.name, quantity=str(quantity)
+    )
+    row.symptom, row.tamed = row.cause, attempt.is_tamed
+    if row.element >= 0 and trial.follows_lead(quantity):
+        row.input = float(trial.lead.flat[row.element])
+        returned = attempt.outcome.arrays[quantity][-1].dtype
+        is_activation = not quantity.is_gradient and "reduction" not in trial.op.defaults
+        if is_activation and returned.itemsize > trial.truths()[quantity][0].format.bits // 8:
+            row.returned = returned.name
+    if attempt.fails:
+        _add_evidence(row, attempt)
+    return row
+
+
+def _add_evidence(row: ResultRow, attempt: Attempt) -> None:
+    """Of a fault: for the gate, and for finding its cause."""
+    trial, quantity, subject = attempt.trial, attempt.quantity, attempt.subject
+    evidence, mildest = attempt.evidence, attempt.evidence.mildest
+    row.faults, row.reach = faults_as_text(evidence.faults), evidence.reach or reach.of_call(trial)
+    row.mildest_element, row.mildest_input = mildest.element, mildest.input
+    row.mildest_expected, row.mildest_got = mildest.expected, mildest.got
     native = replace(trial.call(), native=True)
     if not (subject.is_backend or row.kind in DEATHS or subject.is_composed(native)):
-        own = judge(trial, subject.submit(native).result(), quantity, conventions)
+        own = Attempt(subject, trial, quantity, subject.submit(native).result()).judgement
         is_as_large = own.budget_used / 4 <= row.budget_used <= own.budget_used * 4
         row.native_too = (own.verdict, own.cause) == (row.verdict, row.cause) and is_as_large
     if row.verdict != Verdict.WRONG:
@@ -95,7 +110,7 @@ def _add_evidence(
         row.fits = ANY
     else:  # the conventions that explain this row, and the subject's earlier ones too
         names = subject.suspected.setdefault((row.op, row.dtype), list(trial.op.conventions))
-        names[:] = [name for name in names if explains(name, trial, outcome, quantity)]
+        names[:] = [name for name in names if explains(name, trial, attempt.outcome, quantity)]
         row.fits = " ".join(names)
 
 

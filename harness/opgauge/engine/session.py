@@ -165,7 +165,8 @@ class Session:
         if not (self.resume and self.out and Journal(self.out, self.kind).path.exists()):
             return []
         if functions_of(meta):  # nothing could prove that all it depends on is as it was
-            meta["remarks"] = ["Resume: a user's function is always judged afresh."]
+            remark = "Resume: a user's function is always judged afresh."
+            meta["remarks"] = [*meta.get("remarks", ()), remark]
             return []
         earlier, records = Journal(self.out, self.kind).read()
         now = json.loads(json.dumps(meta))

@@ -39,6 +39,10 @@ class Subject:
     """The convention that the user says is meant."""
     suspected: dict[tuple[str, str], list[str]] = field(default_factory=dict)
     """By op and dtype, the conventions that no wrong result has yet ruled out."""
+    takes_gradients: bool = True
+    may_resize: bool = True
+    lowest_rank: int = 2
+    """What a probe must keep to, as the user's options say."""
     label: str = ""
     """Its name in the tables, where that is not the backend's."""
     _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))

@@ -20,6 +20,8 @@ ANY = "*"
 def explains(convention: str | None, trial: Trial, outcome: Outcome, quantity: Quantity) -> bool:
     if trial.case.spec.via or not trial.truths(convention):
         return False
+    if quantity not in trial.truths(convention):  # it says nothing of a target's gradient
+        return True
     return judge(trial, outcome, quantity, [convention]).verdict in SOUND
 
 
@@ -61,7 +63,7 @@ def _agrees_with_right_rows(convention: str, rows: pd.DataFrame, cases: Cases, s
         if not (exact and other):
             continue
         for quantity in map(Quantity.parse, group["quantity"][group["convention"] == ""]):
-            for ours, theirs in zip(exact[quantity], other[quantity], strict=True):
+            for ours, theirs in zip(exact[quantity], other.get(quantity, ()), strict=False):
                 if ours.shape != theirs.shape:
                     return False
                 with np.errstate(all="ignore"):

@@ -29,11 +29,9 @@ def faults_of_form(truths: Truths, outcome: Outcome, quantity: Quantity) -> list
         ):
             due = "indices or booleans" if truth.is_discrete else truth.format.name
             faults.append(Fault(Kind.NARROWER_DTYPE, f"returns {array.dtype} for {due}"))
-    if quantity.is_gradient:
-        faults += _misshapen(arrays, truth.shape)
-        faults += [Fault(Kind.OVERWRITES, "upstream")] if outcome.is_upstream_overwritten else []
-    elif outcome.overwritten:
-        faults.append(Fault(Kind.OVERWRITES, " and ".join(outcome.overwritten)))
+    faults += _misshapen(arrays, truth.shape)
+    effects = outcome.side_effects.items()
+    faults += [fault for fault, is_backward in effects if is_backward == quantity.is_gradient]
     return list(dict.fromkeys(faults))
 
 

@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from opgauge.core.arrays import Array
-from opgauge.core.faults import Fault, Kind
+from opgauge.core.faults import Fault, Kind, Reach
 from opgauge.judge.measurement import Measurement
+from opgauge.judge.reach import REACHES
 
 NEAR_THE_EDGE = 0.5
 """Of the budget. Past this, rounding on another CPU may carry an error over it."""
 _MOST_STRETCHES = 256
 
 
-def stretches(measurements: Sequence[Measurement]) -> list[Fault]:
-    """Of all the results for one quantity.
+def stretches(measurements: Sequence[Measurement], ranks: Array) -> list[Fault]:
+    """Of all the results for one quantity, given the rank of each element's reach.
 
     Elements near the edge of the budget have stretches too, whose `worst` is at most 1.
     """
@@ -29,14 +30,16 @@ def stretches(measurements: Sequence[Measurement]) -> list[Fault]:
     if worst and trial.op.elementwise and trial.follows_lead(measurements[0].quantity):
         order = np.argsort(trial.lead.astype(np.float64), axis=None, kind="stable")
     found: list[Fault] = []
+    ranks = ranks if order is None else ranks[order]
     for kind, used in worst.items():
         used = used if order is None else used[order]
-        found += _runs(kind, used, used > 1)
-        found += _runs(kind, used, (used > NEAR_THE_EDGE) & (used <= 1))
+        for rank in np.unique(ranks[used > 1]):
+            found += _runs(kind, used, (used > 1) & (ranks == rank), REACHES[rank])
+        found += _runs(kind, used, (used > NEAR_THE_EDGE) & (used <= 1), Reach.UNKNOWN)
     return found
 
 
-def _runs(kind: Kind, used: Array, chosen: Array) -> Iterator[Fault]:
+def _runs(kind: Kind, used: Array, chosen: Array, reach: Reach) -> Iterator[Fault]:
     """Runs of chosen elements. If there are too many, those that lie closest are joined."""
     positions = np.flatnonzero(chosen)
     if not positions.size:
@@ -48,4 +51,4 @@ def _runs(kind: Kind, used: Array, chosen: Array) -> Iterator[Fault]:
     worst = np.maximum.reduceat(used[positions], starts)
     columns = (positions[starts], positions[ends], ends - starts + 1, worst)
     for first, last, count, largest in zip(*(each.tolist() for each in columns), strict=True):
-        yield Fault(kind, "", first, last, count, largest)
+        yield Fault(kind, "", first, last, count, largest, reach)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from opgauge.core.arrays import Array
-from opgauge.core.formats import FORMATS
+from opgauge.core.faults import Kind
+from opgauge.core.formats import FORMATS, Format
 from opgauge.core.quantities import gradient_of
 from opgauge.judge.clues import Clue
 from opgauge.judge.measurement import Measurement
@@ -32,25 +33,15 @@ def _inputs(measured: Measurement) -> Array:
 
 def _not_finite(measured: Measurement) -> Clue | None:
     got, expected = measured.got[measured.worst], measured.truth.value[measured.worst]
-    format, inputs = measured.truth.format, _inputs(measured)
     if np.isnan(expected):
         return Clue.NAN_LOST
     if np.isfinite(got):
-        too_large = np.abs(measured.truth.value[measured.wrong]).min() > format.max
+        too_large = np.abs(measured.truth.value[measured.wrong]).min() > measured.truth.format.max
         return Clue.OVERFLOW_LOST if too_large else None
     if np.isinf(got):
-        if np.isinf(expected):
-            return Clue.INFINITY_OF_WRONG_SIGN
-        is_masked = (
-            np.isinf(inputs).any() and np.abs(inputs[np.isfinite(inputs)]).max(initial=0) < 11
-        )
-        return Clue.FALSE_INFINITY if is_masked else Clue.OVERFLOW
-    if np.isinf(inputs).any() and not (measured.trial.op.elementwise and np.isfinite(inputs).any()):
-        return Clue.NAN_FROM_INFINITY
-    is_long = measured.trial.lead.size > format.max
-    if is_long or np.abs(inputs).max() > np.log(format.max):
-        return Clue.NAN_FROM_OVERFLOW
-    return Clue.FALSE_NAN
+        return Clue.INFINITY_OF_WRONG_SIGN if np.isinf(expected) else Clue.FALSE_INFINITY
+    is_infinite = measured.trial.op.elementwise and np.isinf(_inputs(measured)).all()
+    return Clue.NAN_FROM_INFINITY if is_infinite else Clue.FALSE_NAN
 
 
 def _narrower_arithmetic(measured: Measurement) -> Clue | None:
@@ -75,9 +66,14 @@ def _narrower_arithmetic(measured: Measurement) -> Clue | None:
 def _tail(measured: Measurement) -> Clue | None:
     if measured.got.size < 16 or measured.trial.case.family in ("tail", "last-rows"):
         return None
+    if measured.trial.lead.size == measured.got.size:
+        inputs = measured.trial.lead.astype(np.float64).ravel()
+        low, high = np.sort(inputs[measured.wrong])[[0, -1]]
+        if not np.any((low < inputs) & (inputs < high) & ~measured.is_wrong):
+            return None  # their values set them apart, and not their places
     last_axis = measured.truth.shape[-1]
     in_row = measured.wrong % last_axis
-    if measured.wrong.size >= 2 and measured.wrong[0] >= 0.9 * measured.got.size:
+    if measured.wrong.size >= 3 and measured.wrong[0] >= 0.9 * measured.got.size:
         return Clue.LAST_ELEMENTS
     if measured.wrong.size >= 4 and last_axis >= 16 and in_row.min() >= 0.75 * last_axis:
         return Clue.ENDS_OF_ROWS
@@ -95,8 +91,6 @@ def _zero(measured: Measurement) -> Clue | None:
     is_alone = not trial.op.mixed_axes(trial.lead.ndim, trial.case.params)
     if is_slope and is_alone and not np.any(trial.lead.ravel()[measured.wrong]):
         return Clue.ZERO_AT_ZERO
-    if np.abs(truth.value[measured.wrong]).max() < 8 * np.sqrt(truth.format.eps):
-        return Clue.UNDERFLOW
     return Clue.FALSE_ZERO
 
 
@@ -105,32 +99,33 @@ def _constant_factor(measured: Measurement) -> Clue | None:
         return None
     ratios = measured.got[measured.wrong] / measured.truth.value[measured.wrong]
     low, middle, high = np.quantile(ratios, [0.1, 0.5, 0.9], method="nearest")
-    if np.isfinite(middle) and high - low < 0.02 * abs(middle - 1):
+    if np.isfinite(middle) and abs(middle) > 1e-6 and high - low < 0.02 * abs(middle - 1):
         return Clue.WRONG_SIGN if abs(middle + 1) < 0.02 else Clue.CONSTANT_FACTOR
     return None
 
 
-def _cancellation(measured: Measurement) -> Clue | None:
-    """The errors are roundings of something much larger than the result."""
-    inputs, eps = np.abs(_inputs(measured)), measured.truth.format.eps
-    errors, got = measured.errors[measured.wrong], measured.got[measured.wrong]
+def is_cancellation(measured: Measurement) -> bool:
+    """Whether the wrong results are what a subtraction of much larger terms would leave."""
+    inputs, format, wrong = np.abs(_inputs(measured)), measured.truth.format, measured.wrong
     if measured.trial.op.elementwise:  # of 1, or of the element's own input
         terms = np.maximum(inputs, 1)
     else:
         terms = inputs[np.isfinite(inputs)].max(initial=1) ** measured.trial.op.degree
-    expected = np.abs(measured.truth.value[measured.wrong])
-    if np.any(errors > 8 * eps * terms) or np.any(expected > terms / 4):
-        return None
-    # What a subtraction leaves is a whole number of the larger terms' steps.
-    step = measured.truth.format.ulp(terms) / 16
-    is_difference = (
-        not measured.quantity.is_gradient and np.mean(got % step == 0) > 0.9 and np.any(got)
-    )
-    if is_difference or (
-        measured.got.size == 1 and errors.max() > eps * np.max(terms) / 256 and terms > 64
-    ):
-        return Clue.CANCELLATION
-    return None
+    is_small = np.all(np.abs(measured.truth.value[wrong]) <= terms / 4)
+    is_rounding = np.all(measured.errors[wrong] <= 4 * format.eps * terms)
+    got = measured.got[wrong]
+    is_in_steps = np.mean(got % (format.ulp(terms) / 8) == 0) > 0.9 and len(np.unique(got)) > 2
+    return bool(is_small and is_rounding and is_in_steps and not measured.quantity.is_gradient)
+
+
+def overflow_at(onset: float, kind: Kind, format: Format) -> Clue:
+    """What overflows just where a fault starts, in the dtype or in float32."""
+    for largest in (format.max, FORMATS["float32"].max) if kind != Kind.INEXACT else ():
+        if any(abs(abs(onset) * factor / np.log(largest) - 1) < 0.01 for factor in (1, 2)):
+            return Clue.EXP_OVERFLOW
+        if abs(abs(onset) / np.sqrt(largest) - 1) < 0.01:
+            return Clue.SQUARE_OVERFLOW
+    return Clue.NONE
 
 
 _DETECTORS: tuple[Callable[[Measurement], Clue | None], ...] = (
@@ -139,5 +134,4 @@ _DETECTORS: tuple[Callable[[Measurement], Clue | None], ...] = (
     _tail,
     _zero,
     _constant_factor,
-    _cancellation,
 )

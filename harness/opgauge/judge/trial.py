@@ -1,6 +1,7 @@
 """One case in one dtype: the call that backends make, and the truth that they are held to."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +12,14 @@ from opgauge.core.arrays import Array, Shape, is_discrete
 from opgauge.core.errors import UsageError
 from opgauge.core.formats import FORMATS
 from opgauge.core.quantities import Quantity, gradient_of
+from opgauge.core.usage import Sequence
 from opgauge.judge.truth import Truth, budgeted
 from opgauge.ops.answer import Exact, Undefined
 from opgauge.ops.op import Op
 from opgauge.ops.registry import find_op
 from opgauge.ops.wide import as_float64, wide_type
 from opgauge.worker.call import Call, Step, Upstream
+from opgauge.worker.layouts import EXPANDED
 
 Truths = dict[Quantity, list[Truth]]
 """An output has one truth, and a gradient one for each backward pass."""
@@ -40,6 +43,9 @@ class Trial:
         self.case, self.op, self.seed, self.format = case, case.op, seed, FORMATS[dtype]
         self.precision = case.precision(self.format)
         self.tensors = case.tensors(seed, self.format) if tensors is None else tensors
+        self.tensors = {
+            name: _as_laid_out(a, self._layouts.get(name)) for name, a in self.tensors.items()
+        }
         self.upstreams = upstreams
         self.outputs = list(map(Quantity, self.op.outputs))
         wanted = [*self.outputs, *map(gradient_of, self.tensors)]
@@ -47,6 +53,8 @@ class Trial:
             wanted = [quantity for quantity in wanted if str(quantity) in case.spec.quantities]
         else:
             wanted = [quantity for quantity in wanted if quantity not in self.op.optional_gradients]
+        if case.gradients is not None:
+            wanted = [q for q in wanted if not q.is_gradient or q.name in case.gradients]
         self._wanted = wanted
         self._gradients = gradients and any(quantity.is_gradient for quantity in wanted)
         self.undefined = ""
@@ -65,6 +73,47 @@ class Trial:
     def lead(self) -> Array:
         """The op's first tensor."""
         return self.tensors[self.op.lead]
+
+    @cached_property
+    def _layouts(self) -> dict[str, str]:
+        # Some tensors stay contiguous, so that a kernel cannot use one's strides for another.
+        layout = self.case.layout
+        names = self.op.tensors if layout == "sliced" else [self.op.lead]
+        return dict.fromkeys(names, layout) | dict(self.case.usage.layouts)
+
+    @property
+    def _upstream_layout(self) -> str:
+        shared = self.case.layout if self.case.layout in ("sliced", "transposed") else "contiguous"
+        return self.case.usage.upstream_layout or shared
+
+    @property
+    def may_lack(self) -> list[Quantity]:
+        """The gradients that are taken here, and that a function need not give."""
+        optional = (q for q in self.quantities if q in self.op.optional_gradients)
+        return [q for q in optional if q.name not in (self.case.gradients or ())]
+
+    def varied(
+        self,
+        tensors: Mapping[str, Array] | None = None,
+        upstreams: tuple[Upstream, ...] | None = None,
+        dtype: str = "",
+        **of_case: Any,
+    ) -> "Trial":
+        """The same trial, but for these. Every tensor is rounded to its format."""
+        case, dtype = replace(self.case, **of_case), dtype or self.format.name
+        storage = case.precision(FORMATS[dtype]).storage
+
+        def rounded(arrays: Mapping[str, Array]) -> dict[str, Array]:
+            return {k: a if is_discrete(a) else storage(k).round(a) for k, a in arrays.items()}
+
+        return Trial(
+            case,
+            dtype,
+            self.seed,
+            gradients=self._gradients,
+            tensors=rounded(self.tensors if tensors is None else tensors),
+            upstreams=tuple(map(rounded, self.upstreams if upstreams is None else upstreams)),
+        )
 
     def follows_lead(self, quantity: Quantity) -> bool:
         """Whether the quantity has one element for each of the first tensor's."""
@@ -98,8 +147,6 @@ class Trial:
             for link in self.case.spec.via
         ] or [self._step(self.op, {}, named)]
         differentiate = tuple(q.name for q in self.quantities if q.is_gradient and self._gradients)
-        # Some tensors stay contiguous, so that a kernel cannot use one's strides for another.
-        layout = self.case.layout
         return Call(
             tuple(steps),
             self.format.name,
@@ -107,8 +154,10 @@ class Trial:
             tuple(self.op.outputs),
             differentiate,
             self.upstreams if differentiate else (),
-            layouts=dict.fromkeys(self.tensors if layout == "sliced" else [self.op.lead], layout),
-            upstream_layout=layout if layout in ("sliced", "transposed") else "contiguous",
+            self._layouts,
+            self._upstream_layout,
+            self.case.usage.sequence,
+            self.case.usage.guard,
         )
 
     def _step(self, op: Op, own: Mapping[str, Any], named: Collection[str] | None) -> Step:
@@ -154,16 +203,21 @@ class Trial:
         return truths
 
     def _draw_upstreams(self, shapes: Mapping[str, Shape]) -> tuple[Upstream, ...]:
-        rng, signed, positive = self.case.rng(self.seed, "upstream"), {}, {}
+        rng, usage = self.case.rng(self.seed, "upstream"), self.case.usage
+        signed, positive = {}, {}
         for name, shape in shapes.items():
-            rounded = self.precision.storage(name).round
             if shape:
                 # A constant makes softmax's gradient zero; a mean of zero hides a dropped sum.
                 normal = np.clip(rng.normal(size=shape), -3, 3)
-                signed[name], positive[name] = rounded(normal), rounded(1 + np.abs(normal))
+                pair = normal, 1 + np.abs(normal)
             else:  # above 1, so that a long mean's float16 gradients do not all underflow
-                signed[name] = positive[name] = rounded(rng.uniform(1.25, 2.5))
-        return (signed, positive) if any(shapes.values()) else (signed,)[: len(shapes)]
+                pair = (np.asarray(rng.uniform(1.25, 2.5)),) * 2
+            rounded = (self.precision.storage(name).round(a * usage.loss_scale) for a in pair)
+            signed[name], positive[name] = (_as_laid_out(a, self._upstream_layout) for a in rounded)
+        if not shapes:
+            return ()
+        has_two = any(shapes.values()) or usage.sequence == Sequence.TWICE
+        return (signed, positive) if has_two else (signed,)
 
     @cached_property
     def _flushed(self) -> dict[str, Array] | None:
@@ -176,3 +230,8 @@ class Trial:
                 if subnormal.any():
                     flushed[name] = format.round(np.where(subnormal, 0, values))
         return self.tensors | flushed if flushed else None
+
+
+def _as_laid_out(array: Array, layout: str | None) -> Array:
+    """With stride 0, an array repeats a part of itself."""
+    return EXPANDED[layout](array).copy() if layout in EXPANDED else array

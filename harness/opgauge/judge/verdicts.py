@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from opgauge.core.arrays import Array
-from opgauge.core.faults import Fault, Kind, Verdict
+from opgauge.core.faults import SIDE_EFFECTS, Fault, Kind, Verdict
 from opgauge.core.quantities import Quantity
 from opgauge.judge.clues import Clue
 from opgauge.judge.form import faults_of_form
 from opgauge.judge.measurement import Measurement, measure
-from opgauge.judge.stretches import stretches
 from opgauge.judge.symptoms import looseness, wrongness
 from opgauge.judge.trial import Trial
 from opgauge.judge.truth import Truth
@@ -64,33 +63,32 @@ def judge(
         return _undefined(trial, failure, arrays)
     if not (arrays or failure):
         return Judgement(Verdict.UNSUPPORTED, str(Fault(Kind.NO_GRADIENTS)), Kind.NO_GRADIENTS)
-    if not (truths := trial.truths(conventions[0])):
+    if _is_missing(trial, outcome, quantity):
+        missing = Fault(Kind.MISSING_GRADIENT, " or ".join(q.name for q in trial.may_lack))
+        return Judgement(Verdict.UNSUPPORTED, str(missing), missing.kind)
+    if quantity not in (truths := trial.truths(conventions[0])):
         lack = f"the convention {conventions[0]} has no answer here"
         return Judgement(Verdict.UNSUPPORTED, lack, Kind.NO_ANSWER)
     faults = faults_of_form(truths, outcome, quantity)
-    if faults and faults[0].kind != Kind.OVERWRITES:
+    if faults and faults[0].kind not in SIDE_EFFECTS:
         return _without_numbers(Verdict.ERROR if faults[0] is failure else Verdict.WRONG, faults[0])
-    judgement, _ = _by_conventions(trial, quantity, arrays, conventions)
+    judgement, _ = by_conventions(trial, quantity, arrays, conventions)
     if faults and judgement.verdict != Verdict.WRONG:
         return _without_numbers(Verdict.WRONG, faults[0])
     return judgement
 
 
-def all_faults(
-    trial: Trial, outcome: Outcome, quantity: Quantity, conventions: Conventions
-) -> list[Fault]:
-    """Of a result that is at fault. Its verdict tells of one, behind which others could hide."""
-    if not (truths := trial.truths(conventions[0])):
-        return []
-    faults, arrays = faults_of_form(truths, outcome, quantity), outcome.arrays.get(quantity, [])
-    size = truths[quantity][0].value.size
-    if size and arrays and all(a.size == size and a.dtype.kind in "fViub" for a in arrays):
-        with np.errstate(all="ignore"):
-            faults += stretches(_by_conventions(trial, quantity, arrays, conventions)[1])
-    return faults
+def _is_missing(trial: Trial, outcome: Outcome, quantity: Quantity) -> bool:
+    """A framework gives zeros for a gradient that a function leaves out, or else raises."""
+    if not (quantity.is_gradient and trial.may_lack):
+        return False
+    failure, arrays = outcome.gradient_failure, outcome.arrays.get(quantity, [])
+    if failure:
+        return failure.kind == Kind.RAISES
+    return quantity in trial.may_lack and bool(arrays) and not any(map(np.any, arrays))
 
 
-def _by_conventions(
+def by_conventions(
     trial: Trial, quantity: Quantity, arrays: list[Array], conventions: Conventions
 ) -> tuple[Judgement, list[Measurement]]:
     """By the first that passes, or else by the one that comes nearest."""
@@ -98,7 +96,7 @@ def _by_conventions(
         return Judgement(Verdict.ACCURATE, budget_used=0, ulps=0, inaccuracy=0), []
     tried = []
     with np.errstate(all="ignore"):
-        for convention in filter(trial.truths, conventions):
+        for convention in (each for each in conventions if quantity in trial.truths(each)):
             measured = [measure(trial, quantity, i, a, convention) for i, a in enumerate(arrays)]
             worst = max(map(verdict_on, measured), key=lambda judgement: judgement.gravity)
             if worst.verdict != Verdict.WRONG:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from opgauge.core.faults import Kind, Timing
+from opgauge.core.faults import UNASKED, Kind, Timing
 
 
 def attempts(kind: str, table: pd.DataFrame) -> pd.DataFrame:
@@ -16,5 +16,5 @@ def attempts(kind: str, table: pd.DataFrame) -> pd.DataFrame:
     why = why.mask(table["verdict"] == "undefined", "the mathematics has no answer")
     rows = rows.assign(quantity=table["quantity"], why=why)
     if kind == "run":  # a sweep takes gradients only if it is told to
-        rows["asked"] = table["kind"] != Kind.NO_GRADIENTS
+        rows["asked"] = ~table["kind"].isin(UNASKED)
     return rows.assign(done=(why == "") | (table["kind"] == Kind.DECLARED_UNDEFINED))

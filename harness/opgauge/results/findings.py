@@ -3,16 +3,18 @@
 import hashlib
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from opgauge.core.arrays import parse_shape
-from opgauge.core.faults import FAULTY
+from opgauge.core.faults import DEATHS, FAULTY, LOUD, Kind, Reach
 from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
 from opgauge.core.quantities import Quantity
-from opgauge.results.rows import ResultRow
+from opgauge.judge.evidence import oddness
+from opgauge.results.rows import Change, ResultRow
 from opgauge.results.tables import rows_of
 
 _DIGITS = {"float16": 5, "bfloat16": 4, "float32": 9, "float64": 17}
@@ -34,7 +36,40 @@ class Finding:
 
     @property
     def status(self) -> str:
-        return "known" if self.worst.known else self.worst.change.value or "new"
+        return (
+            "known"
+            if self.worst.known
+            else "excused"
+            if self.worst.excused
+            else self.worst.change.value or "new"
+        )
+
+    @property
+    def reach(self) -> Reach:
+        return self.mildest.reach
+
+    @cached_property
+    def mildest(self) -> ResultRow:
+        """The row with the mildest input that fails."""
+        return min(self.rows, key=_mildness)
+
+    @property
+    def mildest_text(self) -> str:
+        row = self.mildest
+        if row.mildest_element < 0:
+            return f"{row.case}, {row.dtype}, {row.quantity}"
+        x, expected, got = (
+            number(v, row.dtype) for v in (row.mildest_input, row.mildest_expected, row.mildest_got)
+        )
+        return f"{row.case}, {row.dtype}, {row.quantity}, input {x}: expected {expected}, got {got}"
+
+    @property
+    def onset(self) -> str:
+        return self.mildest.onset or max(row.onset for row in self.rows)
+
+    @property
+    def remedy(self) -> str:
+        return self.worst.remedy
 
     @property
     def id(self) -> str:
@@ -61,12 +96,13 @@ class Finding:
 
     @property
     def simplest(self) -> ResultRow:
-        """The row that makes the shortest reproducer."""
+        """Among the rows of the mildest reach, that which makes the shortest reproducer."""
 
-        def length(row: ResultRow) -> tuple[bool, bool, int]:
+        def length(row: ResultRow) -> tuple[object, ...]:
             repeats = row.family in ("", "constant", "flat")
             is_long = row.size > (64 if math.isnan(row.input) else 5000)  # or it has no focus
-            return is_long and not repeats, Quantity.parse(row.quantity).is_gradient, row.size
+            is_gradient = Quantity.parse(row.quantity).is_gradient
+            return not row.fails, row.reach.rank, is_long and not repeats, is_gradient, row.size
 
         return min([row for row in self.rows if row.budget_used >= 2] or self.rows, key=length)
 
@@ -102,20 +138,37 @@ def row_text(row: ResultRow) -> str:
 
 def findings(frame: pd.DataFrame) -> list[Finding]:
     groups: dict[tuple[Any, ...], list[ResultRow]] = {}
-    for row in rows_of(frame[frame["verdict"].isin(FAULTY) | frame["fails"]], ResultRow):
-        key = (row.op, row.backend, row.verdict, row.known, row.change, row.explanation)
+    rows = rows_of(frame[frame["verdict"].isin(FAULTY) | frame["fails"]], ResultRow)
+    for row in rows:
+        is_new = row.change == Change.NEW or (row.excused and not row.known)
+        change = Change.NEW if is_new else row.change  # an excused row joins others of its cause
+        key = (row.op, row.backend, row.verdict in FAULTY, row.known, change, row.explanation)
         groups.setdefault(key, []).append(row)
     found = [Finding(rows, max(rows, key=_clarity)) for rows in groups.values()]
-    return sorted(found, key=_seriousness, reverse=True)
+    return sorted(found, key=_harm)
 
 
 def _clarity(row: ResultRow) -> tuple[Any, ...]:
     """The largest error; among equals, a value before a gradient, and float32 before the rest."""
     is_value = not Quantity.parse(row.quantity).is_gradient
-    return row.budget_used, is_value, row.dtype == "float32", -len(row.shape)
+    return not row.excused, row.budget_used, is_value, row.dtype == "float32", -len(row.shape)
 
 
-def _seriousness(finding: Finding) -> tuple[Any, ...]:
-    """What fails the run, then crashes and false NaNs or infinities, then the number of rows."""
+def _mildness(row: ResultRow) -> tuple[Any, ...]:
+    is_gradient = Quantity.parse(row.quantity).is_gradient
+    return (
+        row.excused,
+        row.reach.rank,
+        round(float(oddness(row.mildest_input))),
+        is_gradient,
+        row.size,
+    )
+
+
+def _harm(finding: Finding) -> tuple[Any, ...]:
+    """What fails the run; crashes; the mildest reach; silent before loud; the number of rows."""
     worst = finding.worst
-    return worst.fails, worst.verdict in FAULTY, math.isinf(worst.budget_used), len(finding.rows)
+    is_crash = worst.kind in (*DEATHS, Kind.STRAY_STORE) and worst.kind != Kind.GAVE_UP
+    is_minor = worst.verdict not in FAULTY or worst.kind == Kind.GAVE_UP
+    is_loud = finding.reach == Reach.EXTREME and all(row.kind in LOUD for row in finding.rows)
+    return not worst.fails, not is_crash, is_minor, finding.reach.rank, is_loud, -len(finding.rows)

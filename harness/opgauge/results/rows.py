@@ -9,7 +9,7 @@ from math import nan
 from typing import Any
 
 from opgauge.core.arrays import parse_shape
-from opgauge.core.faults import Kind, Timing, Verdict, Word
+from opgauge.core.faults import FAULTY, Kind, Reach, Timing, Verdict, Word
 from opgauge.judge.clues import Clue
 
 
@@ -61,8 +61,18 @@ class ResultRow:
     faults: str = ""
     excess: str = ""
     pinned: str = ""
-    reach: str = ""
+    reach: Reach = Reach.UNKNOWN
     reference: str = ""
+    excused: bool = False
+    tamed: bool = False
+    pattern: str = ""
+    returned: str = ""
+    mildest_element: int = -1
+    mildest_input: float = nan
+    mildest_expected: float = nan
+    mildest_got: float = nan
+    onset: str = ""
+    remedy: str = ""
 
     @property
     def key(self) -> tuple[str, str, str, str, str]:
@@ -126,6 +136,11 @@ class TimingRow:
     cause: str = ""
     rank: int = 0
     is_wrong_as_timed: bool = False
+    excused: bool = False
+
+    @property
+    def is_at_fault(self) -> bool:
+        return self.verdict in FAULTY and not self.excused
 
 
 @dataclass(kw_only=True)
@@ -171,7 +186,8 @@ class SweepRow:
     reason: str = ""
     failing_ranges: Any = None
     kind: Kind = Kind.NONE
-    reach: str = ""
+    reach: Reach = Reach.UNKNOWN
+    excused: bool = False
 
 
 @dataclass(kw_only=True)

@@ -14,7 +14,17 @@ from opgauge.results.rows import ComparisonRow, SweepRow, TimingRow
 from opgauge.results.tables import rows_of
 from opgauge.results.wording import count
 
-STATUSES = ("error", "wrong", "fails", "known", "loose", "accurate", "undefined", "unsupported")
+STATUSES = (
+    "error",
+    "wrong",
+    "fails",
+    "known",
+    "excused",
+    "loose",
+    "accurate",
+    "undefined",
+    "unsupported",
+)
 """A row's verdict as it bears on the run, the worst first. `fails` is a loose row that fails it."""
 SHORT_DTYPES = {name: name.replace("float", "f") for name in FORMATS}
 
@@ -27,7 +37,8 @@ class Grid:
 
 def statuses(frame: pd.DataFrame) -> pd.Series:
     is_fault = frame["verdict"].isin(FAULTY)
-    return frame["verdict"].mask(frame["known"], "known").mask(frame["fails"] & ~is_fault, "fails")
+    statuses = frame["verdict"].mask(frame["excused"], "excused")
+    return statuses.mask(frame["known"], "known").mask(frame["fails"] & ~is_fault, "fails")
 
 
 def worst_statuses(frame: pd.DataFrame) -> dict[tuple[str, str, str], str]:
@@ -47,11 +58,11 @@ def matrix(results: Results) -> Grid:
             if (key := (op, backend, d)) in worst
         }
         status = min(by_dtype.values(), key=STATUSES.index, default="-")
-        if status not in STATUSES[:4]:
+        if status not in STATUSES[:5]:
             return status
         dtypes = [short for short, own in by_dtype.items() if own == status]
         where = "all" if dtypes == [SHORT_DTYPES[d] for d in DEFAULT_DTYPES] else ",".join(dtypes)
-        return f"{status if status == 'known' else status.upper()} {where}"
+        return f"{status if status in STATUSES[3:5] else status.upper()} {where}"
 
     backends = list(frame["backend"].unique())
     return Grid(
@@ -69,9 +80,9 @@ def duration(seconds: float) -> str:
 def timing_cell(row: TimingRow) -> str:
     if row.status != Timing.TIMED:
         return "-" if row.status == Timing.UNSUPPORTED else row.status
-    if row.verdict in FAULTY:
+    if row.is_at_fault:
         return f"{duration(row.seconds)} ({row.verdict})"
-    return duration(row.seconds) + (" *" if row.rank == 1 else "")
+    return duration(row.seconds) + (" †" if row.excused else "") + (" *" if row.rank == 1 else "")
 
 
 def timings(results: Results) -> Grid:
@@ -128,7 +139,7 @@ def sweeps(results: Results) -> Grid:
             f"{row.max_ulps_normal:.3g}",
             f"{row.failed:,}",
             f"{row.monotonic_breaks:,}",
-            f"{row.verdict} (known)" if row.known else str(row.verdict),
+            f"{row.verdict}{' (known)' if row.known else ' (excused)' if row.excused else ''}",
         ]
         for row in rows_of(results.sweeps, SweepRow)
     ]
@@ -147,6 +158,7 @@ def sweep_text(row: SweepRow) -> str:
         ]
         ranges = [" to ".join(pair) for pair in ends]
         text = f"{text.removesuffix('.')}. At {x}: expected {expected}, got {got}."
+        text += f" The reach is {row.reach}." if row.reach else ""
         text += f" Fails within {', '.join(ranges[:4])}"
         text += f" and {len(ranges) - 4} more ranges." if len(ranges) > 4 else "."
     return text
@@ -163,6 +175,10 @@ def notes(results: Results) -> list[str]:
         lines.append(
             f"Median call, on {count(threads, 'CPU thread')}. "
             "* is the fastest that is not wrong, or ties with it."
+            + (
+                " † gives NaN, an infinity or an exception on extreme inputs."
+                * timed["excused"].any().item()
+            )
         )
         unfit = timed[timed["status"] == Timing.TOO_LARGE].drop_duplicates(["op", "shape"])
         lines += [

@@ -23,12 +23,15 @@ def outcome(results: "Results") -> str:
     failing = sum(finding.fails for finding in results.findings) + int(
         results.sweeps["fails"].sum()
     )
-    known = sum(not finding.fails for finding in results.findings)
-    known += int(results.sweeps["known"].sum())
+    statuses = Counter(finding.status for finding in results.findings)
+    sweeps = results.sweeps
+    known = statuses["known"] + int(sweeps["known"].sum())
+    excused = statuses["excused"] + int((sweeps["excused"] & ~sweeps["known"]).sum())
     counts = [
         (failing, "new finding"),
         (len(results.problems), "problem"),
         (known, "known finding"),
+        (excused, "excused finding"),
     ]
     found = ", ".join(count(number, noun) for number, noun in counts if number) or "no findings"
     sizes = [(len(results.frame), "result"), (len(results.sweeps), "sweep")]
@@ -58,18 +61,34 @@ def caveats(results: "Results") -> list[str]:
     lines = (
         [f"Not judged: {count(reasons.total(), 'result')}: {'; '.join(shown)}."] if shown else []
     )
+    if any(finding.status == "excused" for finding in results.findings):
+        lines.append(
+            "Excused: NaN, an infinity or an exception past the run's reach fails nothing."
+        )
+    wider = results.frame[results.frame["returned"] != ""].groupby(["op", "backend", "returned"])
+    said = [
+        f"{op} on {b} returns {wide} for {', '.join(rows['dtype'].unique())}"
+        for (op, b, wide), rows in wider
+    ]
+    if said:
+        more = f"; and {len(said) - _MOST_REASONS} more" if len(said) > _MOST_REASONS else ""
+        lines.append(f"Wider dtype: {'; '.join(said[:_MOST_REASONS])}{more}.")
     return lines + [line for meta in results.runs.values() for line in meta.get("remarks", ())]
 
 
 def finding_lines(finding: Finding) -> list[str]:
     worst = finding.worst
     status = "" if finding.status == "new" else f" ({finding.status})"
-    return [
-        f"{worst.verdict}{status}: {finding.title} [{count(len(finding.rows), 'row')}]",
-        f"  cause: {finding.cause}",
-        f"  worst: {finding.worst_text}",
-        *([f"  beyond what is accepted: {worst.excess}"] if worst.excess else []),
-    ]
+    details = {
+        "cause": finding.cause,
+        "reach": finding.reach and f"{finding.reach}, as in {finding.mildest_text}",
+        "starts": finding.onset,
+        "worst": finding.worst_text,
+        "beyond what is accepted": worst.excess,
+        "remedy": finding.remedy,
+    }
+    heading = f"{worst.verdict}{status}: {finding.title} [{count(len(finding.rows), 'row')}]"
+    return [heading, *(f"  {label}: {text}" for label, text in details.items() if text)]
 
 
 def summary(results: "Results") -> str:

@@ -7,7 +7,8 @@ from typing import Any
 from opgauge.core.arrays import Array
 from opgauge.core.faults import Fault
 from opgauge.core.quantities import Quantity
-from opgauge.worker.layouts import LAYOUTS
+from opgauge.core.usage import Sequence
+from opgauge.worker.layouts import laid_out
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Call:
     layouts: Mapping[str, str] = field(default_factory=dict)
     """By tensor, where that is not contiguous."""
     upstream_layout: str = "contiguous"
+    sequence: Sequence = Sequence.ALONE
+    guard: float | None = None
     source: str = ""
     """A program that defines `call(*tensors)`, to be run in place of the steps."""
     native: bool = False
@@ -48,9 +51,10 @@ class Call:
     def forward_only(self) -> "Call":
         return replace(self, differentiate=(), upstreams=())
 
-    def laid_out(self) -> dict[str, Array]:
+    def laid_out(self, guard: float | None = None) -> dict[str, Array]:
         """Fresh copies of the tensors, each in its layout."""
-        return {k: LAYOUTS[self.layouts.get(k, "contiguous")](a) for k, a in self.tensors.items()}
+        layouts = dict.fromkeys(self.tensors, "contiguous") | dict(self.layouts)
+        return {name: laid_out(array, layouts[name], guard) for name, array in self.tensors.items()}
 
 
 @dataclass
@@ -59,8 +63,8 @@ class Outcome:
     """Each distinct result that an output had in any call; a gradient for each backward pass."""
     value_failure: Fault | None = None
     gradient_failure: Fault | None = None
-    overwritten: list[str] = field(default_factory=list)
-    is_upstream_overwritten: bool = False
+    side_effects: dict[Fault, bool] = field(default_factory=dict)
+    """Each with whether it is one of the backward pass."""
     device_failed: bool = False
     """Every later call in this process would fail too, as after a CUDA assertion."""
 

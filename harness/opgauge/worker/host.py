@@ -12,15 +12,14 @@ from typing import Any
 import numpy as np
 
 from opgauge.adapter import Adapter, Function
-from opgauge.core.arrays import Array
 from opgauge.core.backend import Backend
 from opgauge.core.errors import Unavailable, Unsupported
-from opgauge.core.faults import Fault
-from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.core.quiet import without_warnings
+from opgauge.core.usage import Sequence
 from opgauge.worker.call import Call, Outcome, Step, Upstream
 from opgauge.worker.function import FunctionFacts, facts_of, import_function
-from opgauge.worker.layouts import LAYOUTS
+from opgauge.worker.layouts import laid_out
+from opgauge.worker.observer import Observer
 from opgauge.worker.provenance import Witness, code_digest
 
 _MOST_PROGRAMS = 400
@@ -34,6 +33,9 @@ class Profile:
     versions: dict[str, str]
     device: str
     differentiates: bool
+    compiles: bool
+    has_strides: bool
+    has_inference: bool
     composed: Mapping[str, tuple[str, ...]]
     ports: tuple[str, ...]
     """The ops for which it knows the framework's usual call."""
@@ -68,10 +70,15 @@ class Host:
                 raise Unavailable(backend.lacks(error.name)) from None
             raise
         self.adapter: Adapter = adapter(backend.device, backend.mode)
+        self._has_strides = function is not None and self._probe_strides()
         self._programs: dict[Any, Any] = {}
         self._compiled: set[Any] = set()
         self.held: dict[str, Any] = {}
         """What one request leaves for the next, such as a benchmark's tensors."""
+
+    def _probe_strides(self) -> bool:
+        with self.scope("float32"):
+            return self.adapter.memory(self.adapter.place(np.zeros(1, np.float32))) is not None
 
     def profile(self) -> Profile:
         adapter = self.adapter
@@ -80,6 +87,9 @@ class Host:
             adapter.versions(),
             adapter.device_name(),
             adapter.differentiates,
+            adapter.compiles,
+            self._has_strides,
+            bool(adapter.inference(print)),
             dict(adapter.composed),
             tuple(adapter.usual.calls),
             importlib.util.find_spec("ml_dtypes") is not None,
@@ -105,14 +115,16 @@ class Host:
                 if os.getpid() != process:  # a kernel has forked, and only its parent may go on
                     os._exit(0)
 
+    def guard(self, call: Call) -> float | None:
+        return call.guard if self._has_strides else None
+
     def place(self, call: Call) -> list[Any]:
-        return [self.adapter.place(array) for array in call.laid_out().values()]
+        return [self.adapter.place(array) for array in call.laid_out(self.guard(call)).values()]
 
     def place_upstream(self, call: Call, upstream: Upstream) -> Any:
         """A tensor, or for several outputs a tuple, with None for each that is left out."""
-        placed = {
-            k: self.adapter.place(LAYOUTS[call.upstream_layout](a)) for k, a in upstream.items()
-        }
+        layout, guard = call.upstream_layout, self.guard(call)
+        placed = {k: self.adapter.place(laid_out(a, layout, guard)) for k, a in upstream.items()}
         return tuple(map(placed.get, call.outputs)) if call.outputs[1:] else placed[call.outputs[0]]
 
     def program(self, call: Call, *, backward: bool) -> Function:
@@ -120,6 +132,13 @@ class Host:
         if backward:
             return self._made(call, self.adapter.backward, call.differentiate)
         return self._made(call, self._forward, ())
+
+    def recorder(self, call: Call) -> Function | None:
+        make = self._retaining if call.sequence == Sequence.TWICE else self.adapter.recorder
+        return self._made(call, make, call.differentiate)
+
+    def _retaining(self, function: Function, positions: tuple[int, ...]) -> Function | None:
+        return self.adapter.recorder(function, positions, retain=True)
 
     def _forward(self, function: Function, positions: tuple[int, ...]) -> Function:
         return self.adapter.forward(function)
@@ -143,67 +162,14 @@ class Host:
         return self._programs[key, make]
 
     def execute(self, call: Call) -> Outcome:
-        outcome = Outcome()
         with self.scope(call.dtype):
-            if call.differentiate and self.adapter.differentiates:
-                outcome.gradient_failure = _failure_of(self._take_gradients, call, outcome)
-            # A framework's own value came with its gradients, which saves a compilation. A user's
-            # function may have another path for inference.
-            is_known = self.adapter.compiles and self.function is None and outcome.arrays
-            if outcome.gradient_failure or not is_known:
-                outcome.value_failure = _failure_of(self._take_value, call, outcome)
+            outcome = Observer(self, call).observe()
         if outcome.value_failure or outcome.gradient_failure:
             try:
                 self.adapter.synchronize()
             except Exception:
                 outcome.device_failed = True
         return outcome
-
-    def _take_value(self, call: Call, outcome: Outcome) -> None:
-        tensors = self.place(call)
-        self.keep_value(call, self.program(call, backward=False)(*tensors), outcome)
-        self._note_overwritten(call, tensors, outcome)
-
-    def _take_gradients(self, call: Call, outcome: Outcome) -> None:
-        recorder = self._made(call, self.adapter.recorder, call.differentiate)
-        for upstream in call.upstreams:
-            tensors, placed = self.place(call), self.place_upstream(call, upstream)
-            if recorder:
-                value, pullback = recorder(*tensors)
-                self.keep_value(call, value, outcome)
-                gradients = pullback(placed)
-            else:
-                value, gradients = self.program(call, backward=True)(placed, *tensors)
-            self.keep_value(call, value, outcome)
-            self.keep_gradients(call, gradients, outcome)
-            self._note_overwritten(call, tensors, outcome)
-            for name, tensor in _by_output(call, placed).items():
-                if name in upstream and not self.in_place and self._differs(upstream[name], tensor):
-                    outcome.is_upstream_overwritten = True
-
-    def keep_value(self, call: Call, result: Any, outcome: Outcome) -> None:
-        for name, tensor in _by_output(call, result).items():
-            value, kept = self.adapter.fetch(tensor), outcome.arrays.setdefault(Quantity(name), [])
-            if not any(_same_bits(value, other) for other in kept):
-                kept.append(np.array(value))  # a kernel may reuse its output buffer
-
-    def keep_gradients(self, call: Call, gradients: Any, outcome: Outcome) -> None:
-        fetched = [np.array(self.adapter.fetch(gradient)) for gradient in gradients]
-        for name, gradient in zip(call.differentiate, fetched, strict=True):
-            outcome.arrays.setdefault(gradient_of(name), []).append(gradient)
-
-    def _note_overwritten(self, call: Call, tensors: list[Any], outcome: Outcome) -> None:
-        guarded = list(zip(call.tensors.items(), tensors, strict=True))
-        for (name, before), tensor in guarded[1:] if self.in_place else guarded:
-            if name not in outcome.overwritten and self._differs(before, tensor):
-                outcome.overwritten.append(name)
-
-    def _differs(self, before: Array, tensor: Any) -> bool:
-        after = self.adapter.fetch(tensor)
-        # Placing an array may narrow its labels or rewrite a NaN's payload.
-        return not _same_bits(before, after) and not np.array_equal(
-            before.astype(float), after.astype(float), equal_nan=True
-        )
 
     def op_function(self, op: str, native: bool) -> Function:
         if self.function is not None and not native:
@@ -241,23 +207,3 @@ def _defined(source: str) -> Function:
     namespace: dict[str, Any] = {}
     exec(source, namespace)  # written by `port` from the backend's phrasebook, never by a spec
     return namespace["call"]
-
-
-def _by_output(call: Call, result: Any) -> dict[str, Any]:
-    if len(call.outputs) == 1:
-        return {call.outputs[0]: result}
-    if not isinstance(result, tuple | list) or len(result) != len(call.outputs):
-        raise TypeError(f"the result should be a tuple of {', '.join(call.outputs)}")
-    return dict(zip(call.outputs, result, strict=True))
-
-
-def _failure_of(action: Function, *arguments: Any) -> Fault | None:
-    try:
-        action(*arguments)
-    except (Exception, SystemExit) as error:
-        return Fault.of_exception(error)
-    return None
-
-
-def _same_bits(a: Array, b: Array) -> bool:
-    return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()

@@ -18,6 +18,7 @@ from opgauge.core.errors import Unsupported, describe
 from opgauge.core.faults import Fault, Timing
 from opgauge.worker.call import Call, Outcome
 from opgauge.worker.host import Host
+from opgauge.worker.observer import Observer
 
 _WARM_UP_SECONDS = 0.004
 _BEYOND_CACHE_BYTES = 256 * 2**20
@@ -45,7 +46,7 @@ def prepare(
 ) -> Prepared:
     """Tiles the tensors to `shapes`, places them, and makes the first calls."""
     release(host)
-    adapter, outcome = host.adapter, Outcome() if keep else None
+    adapter, observer = host.adapter, Observer(host, call) if keep else None
     try:
         with host.scope(call.dtype):
             call = tiled_call(call if backward else call.forward_only(), shapes)
@@ -64,26 +65,28 @@ def prepare(
             start = time.perf_counter()
             adapter.synchronize(result := run())
             first = time.perf_counter() - start
-            _keep(host, call, result, backward, outcome)
+            _keep(observer, result, backward)
             del result
             peak = adapter.peak_bytes(program, *tensors)
             host.held |= {"run": run, "dtype": call.dtype}
         sample(host, _WARM_UP_SECONDS)
-        if outcome:
+        if observer:
             with host.scope(call.dtype):
-                _keep(host, call, run(), backward, outcome)
+                _keep(observer, run(), backward)
     except Unsupported as error:
         return Prepared(Timing.UNSUPPORTED, str(Fault.of_exception(error)))
     except Exception as error:
         return failed(describe(error))
-    return Prepared(Timing.TIMED, "", first, peak, int(moved), outcome)
+    return Prepared(
+        Timing.TIMED, "", first, peak, int(moved), observer.outcome if observer else None
+    )
 
 
-def _keep(host: Host, call: Call, result: Any, backward: bool, outcome: Outcome | None) -> None:
-    if outcome:
-        host.keep_value(call, result[0] if backward else result, outcome)
-    if outcome and backward:
-        host.keep_gradients(call, result[1], outcome)
+def _keep(observer: Observer | None, result: Any, backward: bool) -> None:
+    if observer:
+        observer.keep_value(result[0] if backward else result)
+    if observer and backward:
+        observer.keep_gradients(result[1])
 
 
 def failed(cause: str) -> Prepared:

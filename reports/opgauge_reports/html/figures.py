@@ -9,7 +9,6 @@ import pandas as pd
 
 from opgauge import Results
 from opgauge.core.arrays import Array, parse_shape
-from opgauge.core.faults import FAULTY
 from opgauge.core.formats import FORMATS
 
 Figure = dict[str, Any]
@@ -183,7 +182,7 @@ class Plots:
         traces = []
         for row in largest.itertuples():
             style = self._style(row.backend)
-            style["marker"] |= {"size": 12, **({"symbol": "x"} if row.verdict in FAULTY else {})}
+            style["marker"] |= {"size": 12, **({"symbol": "x"} if not row.rank else {})}
             used = min(max(row.budget_used, 1e-3), 1e3)
             traces.append(
                 {

@@ -21,7 +21,7 @@ from opgauge_reports.html import conventions, figures
 
 _MOST_FINDINGS, _MOST_ROWS_OF_FINDING, _MOST_ROWS_OF_OP = 300, 8, 60
 _MOST_EXAMPLES, _MOST_SHARED_FAULTS = 100, 40
-_MARKS = dict(zip(views.STATUSES, "!✗✗▲≈✓?–", strict=True))
+_MARKS = dict(zip(views.STATUSES, "!✗✗▲△≈✓?–", strict=True))
 Row = dict[str, Any]
 
 
@@ -90,14 +90,11 @@ def _issue_url(report: str) -> str:
 
 
 def _by_cause(findings: list[Finding]) -> list[list[Finding]]:
-    """Findings that share a cause. A known one ranks by how many backends have it."""
+    """Findings that share a cause, the most harmful first."""
     groups: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
         groups.setdefault((finding.status, finding.cause), []).append(finding)
-    return sorted(
-        groups.values(),
-        key=lambda alike: 0 if alike[0].fails else 1 / len({f.worst.backend for f in alike}),
-    )
+    return list(groups.values())
 
 
 def _winners(rows: list[Row]) -> list[str]:

@@ -21,10 +21,11 @@ from opgauge.commands.run import Names, PathLike, command_line, fingerprint
 from opgauge.core import plugins
 from opgauge.core.arrays import parse_shape
 from opgauge.core.errors import UsageError
-from opgauge.core.faults import FAULTY, Timing
+from opgauge.core.faults import Reach, Timing
 from opgauge.engine.session import Progress, Record, Session
 from opgauge.engine.subjects import Candidate, Subject, started
 from opgauge.ops.registry import find_op
+from opgauge.results.gate.gate import DEFAULT_REACH, checked_reach, reach_flag
 from opgauge.results.gate.passing import functions_of, nothing_judged
 from opgauge.results.results import Meta, Results
 from opgauge.results.rows import ComparisonRow, TimingRow
@@ -47,6 +48,7 @@ def bench(
     against: str | None = None,
     threshold: float = DEFAULT_THRESHOLD,
     strict: bool = False,
+    reach: str = DEFAULT_REACH,
     threads: int = 1,
     profile: str = "default",
     seed: int = 0,
@@ -97,9 +99,11 @@ def bench(
         "against": against,
     }
     flags |= {"threshold": threshold if against else None, "strict": strict, "threads": threads}
+    flags["reach"] = reach_flag(checked_reach(reach))
     meta: Meta = {
         "seed": seed,
         "threads": threads,
+        "reach": checked_reach(reach).value,
         "command": command_line("bench", paths, selection, seed, **flags),
         "settings": {"specs": paths, "seed": seed, **flags, **asdict(selection)},
         "left_out": left_out,
@@ -138,7 +142,7 @@ def _faults(
             verdict = "error"
         elif (
             row.status == Timing.TIMED
-            and row.verdict in FAULTY
+            and row.is_at_fault
             and (is_function or (key(row) in right and row.is_wrong_as_timed))
         ):
             verdict = row.verdict
@@ -181,7 +185,14 @@ def _time(
 
     def work(units: Sequence[tuple[str, Job]]) -> Iterator[tuple[str, Record]]:
         for key, job in units:
-            yield key, {"timings": timing_rows(Benchmark(*job, meta["seed"]), subjects, rates)}
+            yield (
+                key,
+                {
+                    "timings": timing_rows(
+                        Benchmark(*job, meta["seed"]), subjects, rates, Reach(meta["reach"])
+                    )
+                },
+            )
 
     described = {subject.name: subject.describe() for subject in subjects}
     sources = fingerprint([case for case, _ in jobs])
@@ -212,7 +223,7 @@ def _gate(
             if duel.outcome != "unsupported"
         ]
     key = operator.attrgetter("op", "case", "dtype", "pass_", "backend")
-    faults = {key(row): row.cause for row in rows_of(timings, TimingRow) if row.verdict in FAULTY}
+    faults = {key(row): row.cause for row in rows_of(timings, TimingRow) if row.is_at_fault}
     for row in rows:
         if row.outcome == "faster" and key(row) in faults:
             row.outcome, row.cause = "inconclusive", f"faster, but wrong on {faults[key(row)]}"

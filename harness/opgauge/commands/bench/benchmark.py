@@ -14,10 +14,10 @@ from opgauge.cases.options import CheckOptions, Signature
 from opgauge.cases.tailor import tailored
 from opgauge.core.arrays import Shape, is_discrete, shape_text
 from opgauge.core.errors import BackendError, UsageError
-from opgauge.core.faults import FAULTY, Timing
+from opgauge.core.faults import Reach, Timing
+from opgauge.engine.attempt import Attempt
 from opgauge.engine.subjects import Subject
 from opgauge.judge.trial import Trial
-from opgauge.judge.verdicts import Judgement, judge
 from opgauge.worker import stopwatch
 from opgauge.worker.call import Outcome
 from opgauge.worker.stopwatch import Prepared
@@ -131,7 +131,7 @@ class Benchmark:
         return math.prod(self.shape) <= MAX_ELEMENTS
 
     def verdicts(
-        self, subjects: Sequence[Subject], kept: Sequence[Sequence[Outcome | None]]
+        self, subjects: Sequence[Subject], kept: Sequence[Sequence[Outcome | None]], reach: Reach
     ) -> list[dict[str, dict[str, Any]]]:
         """For each subject and pass: the worst verdict, on the timed input and on hard ones.
 
@@ -143,24 +143,28 @@ class Benchmark:
         for subject, outcomes, own in zip(subjects, futures, kept, strict=True):
             attempts = [(t, outcome.result()) for t, outcome in zip(trials, outcomes, strict=True)]
             attempts += [(self._whole, outcome) for outcome in own if outcome]
-            forward, both = [], []
-            for trial, outcome in attempts:
-                for quantity in trial.quantities:
-                    both.append(
-                        (trial, judge(trial, outcome, quantity, subject.conventions(trial)))
-                    )
-                    forward += [] if quantity.is_gradient else both[-1:]
-            found.append({PASSES[0]: self._worst(forward), PASSES[1]: self._worst(both)})
+            made = [
+                Attempt(subject, trial, quantity, outcome).or_tamed()
+                for trial, outcome in attempts
+                for quantity in trial.quantities
+            ]
+            forward = [attempt for attempt in made if not attempt.quantity.is_gradient]
+            found.append(
+                {PASSES[0]: self._worst(forward, reach), PASSES[1]: self._worst(made, reach)}
+            )
         return found
 
-    def _worst(self, judgements: Sequence[tuple[Trial, Judgement]]) -> dict[str, Any]:
-        """As fields of a `TimingRow`."""
-        trial, worst = max(judgements, key=lambda each: each[1].gravity)
+    def _worst(self, attempts: Sequence[Attempt], reach: Reach) -> dict[str, Any]:
+        """As fields of a `TimingRow`. What is excused is told of, and does not count."""
+        counted = [attempt for attempt in attempts if not attempt.is_excused(reach)] or attempts
+        worst = max(counted, key=lambda attempt: attempt.judgement.gravity)
+        shown = max(attempts, key=lambda a: a.judgement.gravity) if not worst.fails else worst
         return {
-            "verdict": worst.verdict,
-            "budget_used": worst.budget_used,
-            "cause": f"{trial.case.name}: {worst.cause}" if worst.verdict in FAULTY else "",
-            "is_wrong_as_timed": any(j.verdict in FAULTY for t, j in judgements if t is self.trial),
+            "verdict": shown.judgement.verdict,
+            "excused": shown.is_excused(reach),
+            "budget_used": worst.judgement.budget_used,
+            "cause": f"{shown.trial.case.name}: {shown.judgement.cause}" if shown.fails else "",
+            "is_wrong_as_timed": any(a.fails for a in counted if a.trial is self.trial),
         }
 
     @cached_property

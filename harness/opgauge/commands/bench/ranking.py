@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from opgauge.commands.bench.benchmark import PASSES, Benchmark
-from opgauge.core.faults import FAULTY, Timing
+from opgauge.core.faults import Reach, Timing
 from opgauge.engine.subjects import Subject
 from opgauge.results.rows import TimingRow
 
@@ -15,11 +15,13 @@ _ROUND_SECONDS = 0.005
 
 
 def timing_rows(
-    benchmark: Benchmark, subjects: Sequence[Subject], copy_rates: dict[str, float]
+    benchmark: Benchmark, subjects: Sequence[Subject], copy_rates: dict[str, float], reach: Reach
 ) -> list[TimingRow]:
     timed = {p: benchmark.time(subjects, p, ROUNDS, _ROUND_SECONDS, keep=True) for p in PASSES}
     kept = [[timed[which][i][0].outcome for which in PASSES] for i in range(len(subjects))]
-    verdicts = benchmark.verdicts(subjects, kept)  # afterwards, so that the first call is the first
+    verdicts = benchmark.verdicts(
+        subjects, kept, reach
+    )  # afterwards, so that the first call is the first
     rows = []
     for which in PASSES:
         group = []
@@ -50,7 +52,7 @@ def timing_rows(
 
 def rank(rows: list[TimingRow]) -> None:
     """Overlapping intervals tie. A wrong result gets no rank, however fast it is."""
-    sound = [row for row in rows if row.status == Timing.TIMED and row.verdict not in FAULTY]
+    sound = [row for row in rows if row.status == Timing.TIMED and not row.is_at_fault]
     leader = None
     for place, row in enumerate(sorted(sound, key=lambda row: row.seconds), 1):
         if leader and row.low <= leader.high:

@@ -20,6 +20,7 @@ from opgauge.engine.session import Progress, Record, Session, cores
 from opgauge.engine.subjects import Candidate, Subject, started
 from opgauge.ops.op import Op
 from opgauge.ops.registry import all_ops, find_op
+from opgauge.results.gate.gate import DEFAULT_REACH, checked_reach, reach_flag
 from opgauge.results.results import Results
 
 _DTYPES = ("float16", "bfloat16", "float32")
@@ -35,6 +36,7 @@ def sweep(
     quantities: Names = None,
     framework: str = "torch",
     strict: bool = False,
+    reach: str = DEFAULT_REACH,
     jobs: int | None = None,
     out: PathLike | None = None,
     resume: bool = False,
@@ -44,7 +46,7 @@ def sweep(
     progress: Progress | None = None,
 ) -> Results:
     """Sweeps the backends' ops, or a "MODULE:FUNCTION". docs/sweeps.md explains the options."""
-    selection = Selection.of(ops, backends, dtypes)
+    selection, limit = Selection.of(ops, backends, dtypes), checked_reach(reach)
     elementwise = [name for name, op in all_ops().items() if op.elementwise]
     if others := [name for name in selection.ops if name not in elementwise]:
         raise UsageError(f"{others[0]} is not elementwise; a sweep takes {', '.join(elementwise)}")
@@ -84,11 +86,12 @@ def sweep(
             )
             for bits in range(0, 2**32 if dtype == "float32" else 1, PART)
         }
-        flags = {"quantity": as_list(quantities), "strict": strict}
+        flags = {"quantity": as_list(quantities), "strict": strict, "reach": reach_flag(limit)}
         meta = {
             "seed": 0,
             "function": function,
             "strict": strict,
+            "reach": limit.value,
             "backends": described,
             "left_out": left_out,
             "command": command_line("sweep", as_list(function), selection, 0, **flags),

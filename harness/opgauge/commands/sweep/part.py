@@ -56,6 +56,8 @@ class PartFacts:
     kind: str = ""
     first_bits: int = 0
     failed: int = 0
+    loud: int = 0
+    """How many of those that failed are NaN or infinite."""
     loose: int = 0
     breaks: int = 0
     first_break: int | None = None
@@ -206,6 +208,7 @@ class Sweeper:
             c.ULPS: ulps.reshape(bits.shape).max(1),
             c.USED: used.reshape(bits.shape).max(1),
             c.FAILED: fails.sum(1),
+            c.LOUD: (fails & ~np.isfinite(rows)).sum(1),
             c.LOOSE: measured.is_loose.reshape(bits.shape).sum(1),
             c.FIRST_FAILED: fails.argmax(1),
             c.LAST_FAILED: self.block - 1 - fails[:, ::-1].argmax(1),
@@ -233,6 +236,7 @@ class Sweeper:
             first_bits=part.first_bits,
             inputs=self.count,
             failed=failed,
+            loud=int(statistics[:, c.LOUD].sum(dtype=np.float64)),
             loose=loose,
             breaks=breaks + between.size,
             first_break=min([*within[:1].tolist(), *between[:1].tolist()], default=None),

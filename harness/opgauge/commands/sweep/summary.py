@@ -5,13 +5,17 @@ import json
 import math
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from opgauge.cases.selection import Selection
 from opgauge.commands.sweep.part import PartFacts, fewest_ranges, from_bits
-from opgauge.core.faults import FAULTY, Kind, Verdict
+from opgauge.core.faults import FAULTY, Fault, Kind, Verdict, faults_as_text
 from opgauge.core.formats import FORMATS
-from opgauge.results.gate.gate import Gate
+from opgauge.judge.evidence import oddness
+from opgauge.judge.reach import of_magnitude
+from opgauge.judge.symptoms import overflow_at
+from opgauge.results.gate.gate import DEFAULT_REACH, Gate
 from opgauge.results.gate.passing import nothing_judged
 from opgauge.results.results import Meta
 from opgauge.results.rows import ResultRow, SweepRow
@@ -20,7 +24,9 @@ from opgauge.results.tables import table
 
 def concluded(tables: dict[str, pd.DataFrame], meta: Meta) -> Meta:
     """Adds the sweeps table to those of the parts, and returns more facts of the run."""
-    tables["sweeps"] = sweeps_table(tables["parts"], bool(meta["function"]), meta["strict"])
+    tables["sweeps"] = sweeps_table(
+        tables["parts"], bool(meta["function"]), meta["strict"], meta["reach"]
+    )
     return {"problems": nothing_judged("sweep", tables["sweeps"], meta)}
 
 
@@ -34,8 +40,10 @@ def changed_file(parts: pd.DataFrame) -> str | None:
     return None
 
 
-def sweeps_table(parts: pd.DataFrame, is_function: bool, strict: bool) -> pd.DataFrame:
-    rows, gate = [], Gate(Selection(), seed=0, strict=strict)
+def sweeps_table(
+    parts: pd.DataFrame, is_function: bool, strict: bool, reach: str = DEFAULT_REACH
+) -> pd.DataFrame:
+    rows, gate = [], Gate(Selection(), seed=0, strict=strict, reach=reach)
     for key, group in parts.groupby(["op", "backend", "dtype", "quantity"], sort=False):
         row = SweepRow(op=key[0], backend=key[1], dtype=key[2], quantity=key[3])
         facts = _facts(group.sort_values("first_bits"))
@@ -53,8 +61,14 @@ def sweeps_table(parts: pd.DataFrame, is_function: bool, strict: bool) -> pd.Dat
                     Kind(worst.kind),
                 )
         shared = {k: v for k, v in vars(row).items() if k in ResultRow.__dataclass_fields__}
-        mark = gate.mark(ResultRow(**shared, shipped=True), own_ops=not is_function)
+        is_loud = row.failed and row.failed == sum(part.loud for part in facts) and not refused
+        faults = [Fault(row.kind, count=row.failed, reach=row.reach)] if is_loud else []
+        mark = gate.mark(
+            ResultRow(**shared, faults=faults_as_text(faults), shipped=True),
+            own_ops=not is_function,
+        )
         row.known, row.fails, row.reason = mark.known, mark.fails, mark.reason if mark.known else ""
+        row.excused = mark.excused
         rows.append(row)
     return table("sweeps", rows)
 
@@ -100,3 +114,10 @@ def _add_up(row: SweepRow, parts: list[PartFacts]) -> None:
     row.failing_ranges = sorted(
         sorted(map(value, ends)) for side in sides for ends in fewest_ranges(side)
     )
+    if row.failed:
+        ends = np.nan_to_num(
+            np.ravel(row.failing_ranges), nan=np.inf, posinf=np.inf, neginf=-np.inf
+        )
+        row.reach = of_magnitude(np.abs(ends).min())
+        mildest = ends[oddness(ends).argmin()]
+        row.cause = overflow_at(mildest, row.kind, FORMATS[row.dtype]).sentence or row.cause

@@ -1,7 +1,6 @@
 """The faults that a baseline accepts in one row, and whether a later result keeps within them."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Self
@@ -10,16 +9,13 @@ from pydantic import BeforeValidator, Field
 
 from opgauge.cases.document import Strict
 from opgauge.cases.model import listed
-from opgauge.core.faults import FINITE, NOT_FINITE, OF_ELEMENTS, Fault, Kind
+from opgauge.core.faults import FINITE, NOT_FINITE, OF_ELEMENTS, Fault, Kind, identity
 
 GROWTH = 3
 """An error has clearly grown past this factor, which rounding on another CPU stays below."""
 _MOST_STRETCHES = 16
 _LUCKY_GAP = 8
 """In a scattered fault, fewer right elements in a row than this may be right by luck."""
-_INCIDENTAL = re.compile(r"\b0x[\da-f]+|\S*[/\\]\S*|(?<![A-Za-z])\d[\d.e+-]*|\.\.\.$")
-"""Addresses, paths and numbers, which differ between two occurrences of one failure."""
-_COMPARED_LETTERS = 120
 
 
 class Accepted(Strict):
@@ -33,7 +29,7 @@ class Accepted(Strict):
 
     @classmethod
     def of(cls, fault: Fault) -> Self:
-        return cls(kind=[fault.kind], detail=_identity(fault.kind, fault.detail))
+        return cls(kind=[fault.kind], detail=identity(fault.kind, fault.detail))
 
     def fits(self, fault: Fault) -> bool:
         """Whether the fault is of this kind, and in this place."""
@@ -41,7 +37,7 @@ class Accepted(Strict):
             return False
         if fault.kind in OF_ELEMENTS:
             return self.at is None or self.at[0] <= fault.first <= fault.last <= self.at[1]
-        seen, accepted = (_identity(fault.kind, text) for text in (fault.detail, self.detail))
+        seen, accepted = (identity(fault.kind, text) for text in (fault.detail, self.detail))
         return not accepted or seen == accepted or seen.startswith(f"{accepted}:")
 
     @property
@@ -49,16 +45,6 @@ class Accepted(Strict):
         if self.count is None:
             return math.inf
         return self.count if self.kind[0] in NOT_FINITE else GROWTH * (self.count + 1)
-
-
-def _identity(kind: Kind, detail: str) -> str:
-    if kind == Kind.HANGS:
-        return ""
-    if kind == Kind.CRASHES:  # its last words and its stack follow the cause of death
-        return re.sub(r"(SIG\w+\)|status \d+).*", r"\1", detail)
-    if kind == Kind.RAISES:
-        return _INCIDENTAL.sub("_", detail)[:_COMPARED_LETTERS]
-    return detail
 
 
 def accepting(faults: Sequence[Fault]) -> list[Accepted]:

@@ -52,11 +52,13 @@ def accept(results: Results) -> Ledger:
     backends = results.meta["backends"].values()
     return Ledger(
         format=ledger.FORMAT,
+        rules=results.meta.get("rules", 1),
         seed=results.meta["seed"],
         function=results.meta.get("function") or "",
         versions=dict(sorted(item for each in backends for item in each["versions"].items())),
         findings=_findings(frame),
-        coverage=_coverage(frame),
+        # Whether rows can lie that far apart depends on the machine's memory.
+        coverage=_coverage(frame[frame["pattern"] != "distant"]),
     )
 
 

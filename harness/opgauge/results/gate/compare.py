@@ -44,7 +44,12 @@ def compare(old: Results, new: Results) -> Comparison:
     versions = [(name, before.get(name, "-"), after.get(name, "-")) for name in before | after]
     accuracy, gained = None, pd.DataFrame()
     if "run" in old.runs and "run" in new.runs:
-        gate = Gate(Selection(), new.meta["seed"], baseline=accept(old))
+        gate = Gate(
+            Selection(),
+            new.meta["seed"],
+            baseline=accept(old),
+            reach=new.meta.get("reach", "extreme"),
+        )
         frame = new.frame.copy()
         meta: Meta = new.meta | {
             "shard": None,

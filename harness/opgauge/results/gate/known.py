@@ -1,18 +1,25 @@
 """The frameworks' own faults, as the plugins ship them."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
 
-from opgauge.cases.selection import matches, without_python
+import pandas as pd
+
+from opgauge.cases.selection import Selection, matches, without_python
 from opgauge.core import plugins
+from opgauge.core.faults import FAULTY, SOUND
 from opgauge.results.gate import ledger
 from opgauge.results.gate.ledger import Entry, Faulty
 from opgauge.results.rows import ResultRow
 
+_Place = tuple[str, str, str, str]
+"""op, backend, dtype, quantity"""
+
 
 @cache
-def _of_framework(framework: str) -> dict[tuple[str, str, str, str], list[tuple[Entry, Faulty]]]:
-    """A file that is named after a backend's framework is read only when that one is at fault."""
+def _of_framework(framework: str) -> dict[_Place, list[tuple[Entry, Faulty]]]:
+    """A file that is named after a backend's framework is read only for that one."""
     others = {backend.framework for backend in plugins.backends().values()} - {framework}
     index = defaultdict(list)
     for path in plugins.shipped_files("known"):
@@ -30,3 +37,24 @@ def shipped_findings(row: ResultRow) -> list[tuple[Entry, Faulty]]:
     candidates = named.get((row.op, backend, row.dtype, row.quantity), ())
     found = [(entry, rows) for entry, rows in candidates if matches(row.case, rows.case)]
     return sorted(found, key=lambda each: (each[1].budget_used, each[1].failed))
+
+
+def expired(frame: pd.DataFrame, selection: Selection) -> Iterator[str]:
+    """The known findings of which the run judged every case for an op, and none fails any more."""
+    judged = frame[frame["shipped"] & frame["verdict"].isin([*SOUND, *FAULTY])]
+    for backend, own in judged.groupby("backend", sort=False):
+        plain, unrun = without_python(backend), set()
+        held: dict[tuple[str, str], list[bool]] = defaultdict(list)
+        by_place = own.groupby(["op", "dtype", "quantity"]).indices
+        cases, is_faulty = own["case"].to_numpy(), own["verdict"].isin(FAULTY).to_numpy()
+        for (op, name, dtype, quantity), named in _of_framework(plain.partition(":")[0]).items():
+            for entry, rows in named if name == plain else ():
+                positions = by_place.get((op, dtype, quantity), ())
+                held[op, entry.reason] += [
+                    is_faulty[i] for i in positions if matches(cases[i], rows.case)
+                ]
+                if not all(selection.admits(op, plain, dtype, c) for c in {*rows.case} - {"sweep"}):
+                    unrun.add((op, entry.reason))
+        for (op, reason), faults in held.items():
+            if faults and not any(faults) and (op, reason) not in unrun:
+                yield f"{op} on {backend}, a known finding that no longer fails: {reason}"

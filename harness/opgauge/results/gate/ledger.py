@@ -18,6 +18,8 @@ from opgauge.results.gate.accepted import GROWTH, Accepted, accepted_without_num
 from opgauge.results.rows import ResultRow
 
 FORMAT = 2
+RULES = 2
+"""The version of the budgets and cases by which a run judges."""
 MAX_FILE_BYTES = 64 * 2**20
 
 Key = tuple[str, str, str, str, str]
@@ -56,9 +58,12 @@ class Faulty(Rows):
     kind: str = ""
     """Format 1's words for a fault that has no numbers. Reading turns them into `faults`."""
 
-    def excess(self, row: ResultRow) -> str:
+    def excess(self, row: ResultRow, by_kind: bool = False) -> str:
         """What a row that it names has beyond it, in words; nothing if it covers the row."""
         faults = faults_from_text(row.faults)
+        if self.faults and faults and by_kind:
+            unsized = {"at": None, "count": None, "worst": math.inf}
+            return excess(faults, [accepted.model_copy(update=unsized) for accepted in self.faults])
         if self.faults and faults:
             return excess(faults, self.faults)
         if self.faults:  # the row is of format 1
@@ -70,6 +75,9 @@ class Faulty(Rows):
             is_alike = all(kind in OF_ELEMENTS for kind in kinds)
         if not is_alike:
             return "a fault of another kind"
+        if by_kind:
+            is_louder = math.isfinite(self.budget_used) and not math.isfinite(row.budget_used)
+            return "NaN or an infinity, where a wrong number was accepted" if is_louder else ""
         if not row.budget_used <= GROWTH * self.budget_used:
             return f"an error over {GROWTH} times as large"
         is_counted = self.failed or self.budget_used == math.inf
@@ -92,6 +100,7 @@ class Coverage(Rows):
 
 class Ledger(Strict):
     format: int
+    rules: int = 1
     seed: int = 0
     function: str | None = None
     """That the run checked; empty for backends' own ops. Format 1 does not say."""
@@ -128,7 +137,11 @@ def text(ledger: Ledger, heading: str) -> str:
     if ledger.coverage:
         if ledger.function is not None:
             lines.append(f"function: {_flow(ledger.function)}")
-        lines += [f"seed: {ledger.seed}", f"versions: {_flow(ledger.versions)}"]
+        lines += [
+            f"rules: {ledger.rules}",
+            f"seed: {ledger.seed}",
+            f"versions: {_flow(ledger.versions)}",
+        ]
     lines.append("findings:" if ledger.findings else "findings: []")
     for entry in ledger.findings:
         lines.append(f"- reason: {_flow(entry.reason)}")

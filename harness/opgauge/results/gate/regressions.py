@@ -26,9 +26,9 @@ def regressions(old: Results, new: Results) -> Iterator[str]:
                 yield f"lost coverage: {where}"
         yield from nothing_judged("sweep", new.sweeps, new.runs["sweep"])
     if "bench" in new.runs:
-        sound = {where for where, row in _timings(old).items() if row.verdict not in FAULTY}
+        sound = {where for where, row in _timings(old).items() if not row.is_at_fault}
         for where, row in _timings(new).items():
-            if where in sound and row.verdict in FAULTY:
+            if where in sound and row.is_at_fault:
                 yield f"{row.verdict}: {where}: {row.cause}"
         yield from nothing_judged("bench", new.timings, new.runs["bench"])
 

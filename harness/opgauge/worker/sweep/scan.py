@@ -59,12 +59,13 @@ def scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: An
         if worst <= bound + min(origin * bound_slope, (origin + BLOCK * step) * bound_slope):
             return
 
-    failed, loose, first, last = 0, 0, BLOCK, 0
+    failed, loud, loose, first, last = 0, 0, 0, BLOCK, 0
     for i in range(BLOCK):
         t = origin + np.int32(i) * step
         error = abs(values[i] - (c0 + t * (c1 + t * (c2 + t * c3))))
         fails = values[i] == values[i] if must_be_nan else not error <= budget + t * budget_slope
         failed += fails
+        loud += fails and not abs(values[i]) < np.inf
         loose += not fails and error > bound + t * bound_slope
         first, last = min(first, i if fails else BLOCK), max(last, i if fails else 0)
     out[c.FAILED], out[c.LOOSE], out[c.FIRST_FAILED], out[c.LAST_FAILED] = (
@@ -73,6 +74,7 @@ def scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: An
         first,
         last,
     )
+    out[c.LOUD] = loud
     if must_be_nan and failed:
         out[c.ULPS] = out[c.USED] = np.inf
 

@@ -3,21 +3,25 @@
 import itertools
 import math
 import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from opgauge.adapter import Dialect
 from opgauge.core.arrays import Array, Shape, is_discrete
-from opgauge.core.faults import DEATHS, Kind
+from opgauge.core.faults import DEATHS, SIDE_EFFECTS, Kind
 from opgauge.core.quantities import Quantity
+from opgauge.core.usage import Sequence
 from opgauge.worker.call import Call
 from opgauge.worker.host import Host
-from opgauge.worker.layouts import LAYOUTS, in_memory
+from opgauge.worker.layouts import in_memory, laid_out
+from opgauge.worker.observer import decoy
 from opgauge.worker.writing.source import lines_run_by, op_source, with_imports_first
 
 SIGNATURE = "Found by opgauge"
 _LONGEST_PERIOD = 16
+_LARGEST_WRITTEN = 2**30
 
 
 @dataclass(frozen=True)
@@ -34,29 +38,31 @@ class Claim:
     expected: float = math.nan
     tolerance: float = math.nan
     overflows: bool = False
+    is_recorded: bool = False
+    """Whether a value is wrong only while gradients are recorded."""
 
 
 def script(host: Host, call: Call, claim: Claim) -> str:
     dialect = host.adapter.dialect(call.dtype)
     definitions, expression = _call_source(host, call, claim)
-    names = ", ".join(call.tensors)
-    arrays = call.laid_out()
-    action = dialect.forward.format(tensors=names)
-    output = claim.quantity.name
+    names, guard = ", ".join(call.tensors), host.guard(call)
+    arrays, output = call.laid_out(guard), claim.quantity.name
     if claim.quantity.is_gradient:
         ((output, upstream),) = call.upstreams[0].items()
-        arrays["upstream"] = LAYOUTS[call.upstream_layout](upstream)
-        action = dialect.backward.format(tensors=names, wrt=claim.quantity.name)
+        arrays["upstream"] = laid_out(upstream, call.upstream_layout, guard)
+    if call.sequence in (Sequence.INTERLEAVED, Sequence.REFILLED):
+        arrays |= {f"other_{name}": array for name, array in decoy(call).laid_out().items()}
     if len(call.outputs) > 1:
         expression += f"[{call.outputs.index(output)}]"
-    tensors = [f"{name} = {tensor_source(dialect, array)}" for name, array in arrays.items()]
+    action = _action(dialect, call, claim)
+    tensors = [f"{name} = {tensor_source(dialect, name, array)}" for name, array in arrays.items()]
     versions = ", ".join(f"{name} {version}" for name, version in host.adapter.versions().items())
     heading = [
         f"{SIGNATURE} with {versions}.",
         "",  # in its first two lines, Python would take `coding: x` in a cause for the encoding
         *textwrap.wrap(f"{claim.heading}: {claim.cause}", 96),
     ]
-    before, after = _assertion(dialect, call, claim)
+    before, after = _assertion(dialect, arrays, claim)
     pieces = [
         "import re\nfrom math import inf, nan",
         dialect.imports,
@@ -65,6 +71,33 @@ def script(host: Host, call: Call, claim: Claim) -> str:
     ]
     pieces += ["\n".join([*tensors, *before, action]), "\n".join(after)]
     return "".join(f"# {line}".rstrip() + "\n" for line in heading) + with_imports_first(pieces)
+
+
+def _action(dialect: Dialect, call: Call, claim: Claim) -> str:
+    """The lines that set `result`."""
+    is_gradient, names = claim.quantity.is_gradient, list(call.tensors)
+    words = {"tensors": ", ".join(names), "wrt": claim.quantity.name if is_gradient else names[0]}
+    others = ", ".join(f"other_{name}" for name in names)
+    record = dialect.record.format(**words) + "\nresult, pullback = record({tensors})\n".format(
+        **words
+    )
+    if call.sequence == Sequence.INTERLEAVED and dialect.record and call.differentiate:
+        between = f"{record}_, other_pullback = record({others})"
+        return between + "\nresult = pullback(upstream)\nother_pullback(upstream)" * is_gradient
+    if call.sequence == Sequence.TWICE and dialect.record:
+        twice = "first = pullback(upstream)\nsecond = pullback(upstream)"
+        return record + twice + "\nresult = second" * is_gradient
+    if claim.is_recorded and dialect.record:
+        return record.rstrip()
+    if is_gradient:
+        return dialect.backward.format(**words)
+    forward = dialect.forward.format(**words)
+    if call.sequence == Sequence.INTERLEAVED:
+        return f"{forward}\ncall({others})"
+    if call.sequence == Sequence.REFILLED:
+        refills = "".join(f"other_{name}[...] = {name}\n" for name in names)
+        return f"call({others})\n{refills}{dialect.forward.format(tensors=others)}"
+    return dialect.inference.format(**words) if call.sequence == Sequence.INFERENCE else forward
 
 
 def _call_source(host: Host, call: Call, claim: Claim) -> tuple[str, str]:
@@ -89,13 +122,17 @@ def _call_source(host: Host, call: Call, claim: Claim) -> tuple[str, str]:
     return "\n".join(definitions), expression
 
 
-def _assertion(dialect: Dialect, call: Call, claim: Claim) -> tuple[list[str], list[str]]:
+def _assertion(
+    dialect: Dialect, arrays: Mapping[str, Array], claim: Claim
+) -> tuple[list[str], list[str]]:
     """The lines that go before and after the call."""
-    if claim.kind == Kind.OVERWRITES:
-        names = ["upstream"] if claim.quantity.is_gradient else call.tensors
-        contents = ", ".join(dialect.numbers.format(tensor=name) for name in names)
+    if claim.kind in SIDE_EFFECTS:
+        shown = dialect.memory if claim.kind == Kind.STRAY_STORE else dialect.numbers
+        sizes = {name: in_memory(array)[0].size for name, array in arrays.items()}
+        contents = ", ".join(shown.format(tensor=name, size=size) for name, size in sizes.items())
+        writing = ["result[...] = 7"] if claim.kind == Kind.ALIASES else []
         changed = f"assert repr([{contents}]) == before, 'the call changed its arguments'"
-        return [f"before = repr([{contents}])"], [changed]
+        return [f"before = repr([{contents}])"], [*writing, changed]
     if claim.kind == Kind.NARROWER_DTYPE:
         return [], [f"assert re.search(r'\\b{claim.dtype}\\b', str(result.dtype)), result.dtype"]
     if claim.element < 0:
@@ -112,24 +149,28 @@ def _assertion(dialect: Dialect, call: Call, claim: Claim) -> tuple[list[str], l
     ]
 
 
-def tensor_source(dialect: Dialect, array: Array) -> str:
-    dtype = array.dtype.name
-    if array.flags.c_contiguous or not dialect.strided:
-        return dialect.tensor.format(values=_list(array.ravel()), dtype=dtype, shape=array.shape)
-    memory, strides, offset = in_memory(array)
-    return dialect.strided.format(
-        values=_list(memory),
-        dtype=dtype,
-        shape=array.shape,
-        strides=tuple(strides),
-        bytes=array.strides,
-        offset=offset,
-    )
+def tensor_source(dialect: Dialect, name: str, array: Array) -> str:
+    dtype, (memory, strides, offset) = array.dtype.name, in_memory(array)
+    packed = dialect.tensor.format(values=_list(array.ravel()), dtype=dtype, shape=array.shape)
+    if (array.flags.c_contiguous and memory.size == array.size) or not dialect.strided:
+        return packed
+    words = {"dtype": dtype, "shape": array.shape, "strides": tuple(strides), "offset": offset}
+    if memory.size > _LARGEST_WRITTEN:
+        return dialect.scattered.format(
+            **words, bytes=array.strides, size=memory.size, name=name, tensor=packed
+        )
+    return dialect.strided.format(**words, bytes=array.strides, values=_list(memory))
 
 
 def _list(flat: Array) -> str:
     """A short Python expression for a flat array, with its repeats written as products."""
     values = flat if is_discrete(flat) else flat.astype(np.float64)
+    for end, side in ((-1, "{} + {}"), (0, "{1} + {0}")):  # guards, and the room before an offset
+        ordered = values[:: 2 * end + 1]
+        is_same = (ordered == ordered[:1]) | (np.isnan(ordered) & np.isnan(ordered[:1]))
+        if not is_same.all() and (count := int(is_same.argmin())) > 4 * _LONGEST_PERIOD:
+            others = flat[:-count] if end else flat[count:]
+            return side.format(_list(others), f"[{values[end].item()}] * {count}")
     if values.size > _LONGEST_PERIOD:
         for period in range(1, _LONGEST_PERIOD + 1):
             if np.array_equal(values[period:], values[:-period], equal_nan=True):

@@ -1,0 +1,126 @@
+"""Call patterns. A kernel can hold the right formula, and still be wrong in how it is used."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from opgauge.cases.case import Case
+from opgauge.cases.model import CaseSpec
+from opgauge.cases.options import CheckOptions
+from opgauge.core.arrays import Shape
+from opgauge.core.formats import DEFAULT_DTYPES
+from opgauge.core.usage import Sequence, Usage
+from opgauge.ops.op import Op
+from opgauge.worker.host import Profile
+
+_SHAPE = (37, 67)
+_PAST_LAUNCH_LIMIT = 65_539
+_NARROW = ("float16", "bfloat16", "float32")
+"""Offsets and launch limits do not depend on the dtype, and float64's truth is slow."""
+
+
+@dataclass(frozen=True)
+class Pattern:
+    name: str
+    cases: list[Case]
+    skipped: str = ""
+    """The option that rules it out."""
+
+
+def patterns(op: Op, options: CheckOptions, profile: Profile) -> list[Pattern]:
+    """Those that mean something in the profile's framework."""
+    if not op.families:
+        return []
+    has_gradients = profile.differentiates and bool(options.gradients)
+    found = [*_sequences(op, options, profile, has_gradients), _long_axes(op, options)]
+    if profile.has_strides:
+        found += _memory(op, options, has_gradients)
+    if has_gradients:
+        found.append(Pattern("loss-scale", list(_loss_scales(op))))
+    return found
+
+
+def _case(op: Op, name: str, usage: Usage, reduction: str = "none", **more: Any) -> Case:
+    """Of ordinary values. A loss is unreduced unless it is asked for, as that shows more."""
+    params = {"reduction": reduction} if "reduction" in op.defaults else {}
+    spec = CaseSpec(name=f"calls/{name}", grid={key: [None] for key in params})
+    if usage.sequence in (Sequence.INFERENCE, Sequence.REFILLED):
+        spec.quantities = [str(quantity) for quantity in op.quantities if not quantity.is_gradient]
+    family = "normal" if "normal" in op.families else next(iter(op.families))
+    case = Case(op, spec.name, spec, params, {}, family, _SHAPE, is_pattern=True, usage=usage)
+    return replace(case, **more)
+
+
+def _sequences(
+    op: Op, options: CheckOptions, profile: Profile, has_gradients: bool
+) -> Iterator[Pattern]:
+    is_meaningful = {
+        Sequence.INTERLEAVED: True,
+        Sequence.TWICE: has_gradients,
+        Sequence.INFERENCE: profile.has_inference,
+        Sequence.REFILLED: profile.has_strides,
+    }
+    for sequence in filter(is_meaningful.get, Sequence):
+        cases = [_case(op, sequence, Usage(sequence), reduction) for reduction in ("none", "mean")]
+        is_ruled_out = sequence == Sequence.TWICE and options.in_place
+        yield Pattern(sequence, cases, "in_place" if is_ruled_out else "")
+
+
+def _long_axes(op: Op, options: CheckOptions) -> Pattern:
+    rank, cases = min(max(options.ranks or op.ranks), 4), []
+    axes = op.axes(op.lead, rank, rank)
+    mixed = op.mixed_axes(rank, {}) if op.has_axis_for(rank, {}) else set()
+    for long in axes:
+        lengths = (_PAST_LAUNCH_LIMIT if axis == long else 1 + (axis in mixed) for axis in axes)
+        shape: Shape = tuple(lengths)
+        cases.append(
+            _case(op, f"long-axis/{axes.index(long)}", Usage(), shape=shape, dtypes=_NARROW)
+        )
+    is_too_large = (options.max_size or 2 * _PAST_LAUNCH_LIMIT) < 2 * _PAST_LAUNCH_LIMIT
+    return Pattern("long-axis", cases, "shapes" if options.shapes else "max_size" * is_too_large)
+
+
+def _memory(op: Op, options: CheckOptions, has_gradients: bool) -> Iterator[Pattern]:
+    def each_tensor(layout: str, **more: Any) -> list[Case]:
+        """A tensor that may be overwritten never has stride 0."""
+        is_writable = not layout.startswith("expanded")
+        cases = [
+            _case(
+                op,
+                f"{layout}/{name}",
+                Usage(layouts=((name, layout),)),
+                sources={name: next(iter(op.companions[name]))} if name in op.optional else {},
+                **more,
+            )
+            for name in op.tensors
+            if (name in op.required or name in op.companions)
+            and (is_writable or not (options.in_place and name == op.lead))
+        ]
+        if has_gradients and (is_writable or not options.in_place):
+            cases.append(_case(op, f"{layout}/upstream", Usage(upstream_layout=layout), **more))
+        return cases
+
+    def ruled_out(layout: str) -> str:
+        return "layouts" if options.layouts and layout not in options.layouts else ""
+
+    for layout in ("transposed", "sliced", "expanded"):
+        yield Pattern(layout, each_tensor(layout), ruled_out(layout))
+    if has_gradients:  # as after `.sum()`, and after `.sum(-1)`
+        usages = [Usage(upstream_layout=layout) for layout in ("expanded-all", "expanded-last")]
+        cases = [_case(op, f"{usage.upstream_layout}/upstream", usage) for usage in usages]
+        yield Pattern("summed", cases, ruled_out("expanded") or "in_place" * options.in_place)
+    for layout in ("offset", "unaligned"):
+        yield Pattern(layout, each_tensor(layout), ruled_out("contiguous"))
+    distant = _case(op, "distant", Usage(layouts=((op.lead, "distant"),)), dtypes=_NARROW)
+    skipped = ruled_out("distant") or "max_size" * bool(options.max_size)
+    yield Pattern("distant", [replace(distant, shape=(3, _SHAPE[1]))], skipped)
+
+
+def _loss_scales(op: Op) -> Iterator[Case]:
+    """A float16 upstream cannot hold 65,536, and a product with 1,024 leaves it room."""
+    others = tuple(dtype for dtype in DEFAULT_DTYPES if dtype != "float16")
+    yield _case(op, "loss-scale/65536", Usage(loss_scale=65_536), "mean", dtypes=others)
+    # So many rows that the gradient of their mean is subnormal in float16, until it is scaled.
+    shape = (4099, 67) if "reduction" in op.defaults else _SHAPE
+    usage = Usage(loss_scale=1024)
+    yield _case(op, "loss-scale/1024", usage, "mean", shape=shape, dtypes=("float16",))

@@ -1,0 +1,32 @@
+"""How a function is called, apart from the numbers that it is given."""
+
+import math
+from dataclasses import dataclass
+
+from opgauge.core.faults import Word
+
+
+class Sequence(Word):
+    """The calls that are made around the one that is judged."""
+
+    ALONE = ""
+    INTERLEAVED = "interleaved"
+    """Forward A, forward B, and only then is A read and run backward."""
+    TWICE = "backward-twice"
+    INFERENCE = "inference"
+    REFILLED = "refilled"
+    """Forward B, and then forward A in the very same buffers."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    sequence: Sequence = Sequence.ALONE
+    layouts: tuple[tuple[str, str], ...] = ()
+    """Of single tensors, each with its name."""
+    upstream_layout: str = ""
+    loss_scale: float = 1
+    guard: float | None = None
+    """The value that surrounds each buffer, to show stray loads and stores."""
+
+
+GUARDED = Usage(guard=math.nan)

@@ -1,0 +1,110 @@
+"""A subject's attempt at one quantity of a trial, and at variations of that trial."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from opgauge.core.arrays import Array, is_discrete
+from opgauge.core.faults import FAULTY, SOUND, Kind, Reach, all_excused
+from opgauge.core.quantities import Quantity
+from opgauge.engine.subjects import Subject
+from opgauge.judge import reach
+from opgauge.judge.evidence import Evidence, evidence
+from opgauge.judge.trial import Trial
+from opgauge.judge.verdicts import Judgement, judge
+from opgauge.worker.call import Outcome, Upstream
+
+Picks = dict[str, Array]
+"""The positions to keep, by the name of the axis."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    subject: Subject
+    trial: Trial
+    quantity: Quantity
+    outcome: Outcome
+    is_tamed: bool = False
+    """Whether the case's extreme elements were taken out."""
+
+    @classmethod
+    def make(cls, subject: Subject, trial: Trial, quantity: Quantity) -> Self:
+        return cls(subject, trial, quantity, subject.submit(trial.call(subject.named)).result())
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        return judge(self.trial, self.outcome, self.quantity, self.subject.conventions(self.trial))
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return evidence(
+            self.trial, self.outcome, self.quantity, self.subject.conventions(self.trial)
+        )
+
+    @property
+    def fails(self) -> bool:
+        return self.judgement.verdict in FAULTY
+
+    @property
+    def passes(self) -> bool:
+        return self.judgement.verdict in SOUND
+
+    def is_excused(self, limit: Reach) -> bool:
+        return self.fails and all_excused(self.evidence.faults, limit)
+
+    def or_tamed(self) -> "Attempt":
+        """An exception or a NaN sum at extreme reach may hide a fault of the other elements."""
+        if not self.is_excused(Reach.LARGE):
+            return self
+        is_sum = self.trial.truths()[self.quantity][0].value.size == 1 < self.trial.lead.size
+        calm = (is_sum or self.judgement.kind == Kind.RAISES) and reach.tamed(self.trial)
+        again = calm and Attempt.make(self.subject, calm, self.quantity)
+        return replace(again, is_tamed=True) if again and again.fails else self
+
+    @property
+    def upstream(self) -> Upstream:
+        """That of the backward pass which shows the fault."""
+        return self.trial.upstreams[self.judgement.upstream] if self.quantity.is_gradient else {}
+
+    def varied(self, **changes: Any) -> "Attempt | None":
+        """With the changes of `Trial.varied`, unless the trial then has no answer."""
+        trial = self.trial.varied(**changes)
+        if self.quantity not in trial.truths():
+            return None
+        return Attempt.make(self.subject, trial, self.quantity)
+
+    def axes(self, name: str, rank: int) -> list[str]:
+        return self.trial.op.axes(name, rank, self.trial.lead.ndim)
+
+    @property
+    def lengths(self) -> dict[str, int]:
+        """Of each named axis, the longest first."""
+        lengths: dict[str, int] = {}
+        for name, array in self.trial.tensors.items():
+            for axis, length in zip(self.axes(name, array.ndim), array.shape, strict=True):
+                lengths.setdefault(axis, length)
+        return dict(sorted(lengths.items(), key=lambda item: -item[1]))
+
+    def taking(self, picks: Picks) -> "Attempt | None":
+        """With only the picked positions of each axis, if that is a valid trial."""
+        op, params = self.trial.op, self.trial.case.params
+
+        def take(name: str, array: Array) -> Array:
+            for position, axis in enumerate(self.axes(name, array.ndim)):
+                if axis in picks and array.shape[position] > 1:
+                    array = array.take(picks[axis], position)
+            return array
+
+        tensors = {name: take(name, array) for name, array in self.trial.tensors.items()}
+        for name, indices in tensors.items():
+            declared = op.tensors[name]
+            if (kept := picks.get(declared.into)) is not None:
+                if not is_discrete(indices):
+                    return None  # probabilities would no longer sum to 1
+                ignored = params.get(declared.ignored, op.defaults.get(declared.ignored))
+                moved = np.clip(indices - kept[0], 0, kept.size - 1)
+                tensors[name] = np.where(indices == ignored, indices, moved)
+        upstreams = tuple({k: take(k, a) for k, a in each.items()} for each in self.trial.upstreams)
+        return self.varied(tensors=tensors, upstreams=upstreams)

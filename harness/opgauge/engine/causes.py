@@ -1,0 +1,140 @@
+"""Finds the cause of each fault by probing its plainest row, and gives that to its other rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from opgauge.cases.case import Case, Cases
+from opgauge.core.arrays import parse_shape
+from opgauge.core.faults import DEATHS, FINITE, SIDE_EFFECTS, Kind, identity
+from opgauge.core.formats import FORMATS
+from opgauge.core.quantities import Quantity
+from opgauge.engine.attempt import Attempt
+from opgauge.engine.probes import CLEAR, Cause, cause_of, layouts_of
+from opgauge.engine.subjects import Subject
+from opgauge.judge import reach
+from opgauge.judge.clues import Clue
+from opgauge.judge.trial import Trial
+from opgauge.results.rows import ResultRow
+
+_MOST_CAUSES = 6
+"""For one op on one subject. Further rows keep what their own numbers show."""
+_LAYOUT_ORDER = ("offset", "unaligned", "transposed", "permuted", "sliced", "padded")
+_REMEDIES = {
+    Kind.OVERWRITES: "Write to a new tensor, or say that this is meant with in_place.",
+    Kind.ALIASES: "Return a new tensor, or say that this is meant with in_place.",
+    Kind.STRAY_STORE: "Mask the stores of the last block, and use the tensor's own strides.",
+}
+Rows = dict[int, ResultRow]
+"""By their index in the table."""
+
+
+def attempt_at(subject: Subject, case: Case, row: ResultRow, seed: int) -> Attempt:
+    """Makes a row's call again."""
+    trial = Trial(case, row.dtype, seed, gradients=subject.takes_gradients)
+    trial = (row.tamed and reach.tamed(trial)) or trial
+    return Attempt.make(subject, trial, Quantity.parse(row.quantity))
+
+
+def explained(
+    subject: Subject, rows: Mapping[int, ResultRow], cases: Cases, seed: int
+) -> Iterator[tuple[int, ResultRow]]:
+    """The faulty rows of one op, each with its `clue`, `symptom`, `onset` and `remedy`."""
+
+    def case(row: ResultRow) -> Case:
+        return cases[row.op, row.case]
+
+    yield from (
+        (i, replace(r, remedy=_REMEDIES[r.kind])) for i, r in rows.items() if r.kind in _REMEDIES
+    )
+    left = {i: row for i, row in rows.items() if row.kind not in (*SIDE_EFFECTS, *DEATHS)}
+    numeric: tuple[Cause, ResultRow] | None = None
+    for _ in range(_MOST_CAUSES):
+        if not (failing := [row for row in left.values() if row.fails]):
+            break
+        plainest = min(failing, key=lambda row: _plainness(row, case(row)))
+        if numeric and plainest.budget_used < CLEAR:  # the faint edge of a fault that is known
+            cause, example = (
+                replace(numeric[0], covers=lambda row, _: row.kind in FINITE),
+                numeric[1],
+            )
+        else:
+            cause, example = _probed(subject, plainest, case(plainest), failing, seed), plainest
+        if not numeric and plainest.kind in FINITE:
+            numeric = cause, plainest
+        for index, row in list(left.items()):
+            if row is plainest or _is_covered(cause, example, row, case(row)):
+                yield index, _told(left.pop(index), cause, example)
+
+
+def _probed(
+    subject: Subject, row: ResultRow, case: Case, failing: Sequence[ResultRow], seed: int
+) -> Cause:
+    attempt = attempt_at(subject, case, row, seed)
+    if not attempt.fails:
+        return Cause(Clue.UNSTEADY, lambda *_: True)
+    found = (
+        next(cause_of(attempt, subject.may_resize), None) if row.kind != Kind.WRONG_SHAPE else None
+    )
+    is_silent = row.kind in FINITE
+    alike = [other for other in failing if (other.kind in FINITE) == is_silent]
+    if found and found.clue == Clue.SIXTEEN_BITS and any(FORMATS[r.dtype].bits > 16 for r in alike):
+        found = replace(found, clue=row.clue)  # wider dtypes fail too, at other inputs
+    if found and found.clue != row.clue:
+        return found
+    ranks = {len(parse_shape(other.shape)) for other in alike}
+    is_high = min(ranks) >= max(3, subject.lowest_rank + 1) and len({r.case for r in alike}) > 2
+    if is_high:
+        return Cause(Clue.RANK, lambda other, _: other in alike, str(min(ranks)))
+    return found or Cause(row.clue, lambda other, _: (other.kind in FINITE) == is_silent)
+
+
+def _plainness(row: ResultRow, case: Case) -> tuple[object, ...]:
+    """A clear failure with the fewest conditions says the most."""
+    layouts = layouts_of(case)
+    layout = max((_LAYOUT_ORDER.index(x) if x in _LAYOUT_ORDER else 9 for x in layouts), default=-1)
+    is_unusual = bool(case.usage.sequence) or case.usage.loss_scale != 1
+    arguments = len(set(row.arguments.split()) - {"reduction=none"})
+    return (
+        row.budget_used < CLEAR,
+        layout + ("distant" in layouts),
+        is_unusual,
+        row.reach.rank,
+        arguments,
+        Quantity.parse(row.quantity).is_gradient,
+        row.size > 5000,
+        not row.family or row.size < 64,
+        abs(FORMATS[row.dtype].bits - 32),
+        row.shape.count("x") > 1,
+        "reduction=none" not in row.arguments,
+        row.size,
+    )
+
+
+def _is_covered(cause: Cause, example: ResultRow, row: ResultRow, case: Case) -> bool:
+    """A fault without numbers is its own, unless the cause is in how the function was called."""
+    is_condition = cause.clue != example.clue
+    if row.excused and not (is_condition and cause.clue in _SPANNING_REACH):
+        return False
+    if row.element < 0 or example.element < 0:
+        is_same = _manner(row) == _manner(example)
+        return (is_same or (is_condition and row.kind == Kind.RAISES)) and (
+            not is_condition or cause.covers(row, case)
+        )
+    return cause.covers(row, case)
+
+
+_SPANNING_REACH = (Clue.UNSHIFTED, Clue.EXP_OVERFLOW, Clue.SQUARE_OVERFLOW, Clue.UNSTEADY)
+
+
+def _manner(row: ResultRow) -> tuple[Kind, str]:
+    return row.kind, identity(row.kind, row.symptom) if row.kind == Kind.RAISES else ""
+
+
+def _told(row: ResultRow, cause: Cause, example: ResultRow) -> ResultRow:
+    sentence = cause.clue.sentence.format(cause.detail)
+    is_condition = cause.clue in (Clue.ARGUMENT, Clue.SIZE, Clue.RANK)
+    if example.element < 0 or (is_condition and example.clue != Clue.UNEXPLAINED):
+        sentence = f"{sentence}: {example.symptom}" if sentence else example.symptom
+    onset = f"{cause.onset} in {example.dtype}" if cause.onset else ""
+    remedy = cause.clue.remedy or (example.clue.remedy if is_condition else "")
+    return replace(row, clue=cause.clue, symptom=sentence, onset=onset, remedy=remedy)

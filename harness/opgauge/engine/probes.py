@@ -1,0 +1,226 @@
+"""Experiments on a failing attempt. Each changes one thing, and names it if the fault goes."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from opgauge.cases.case import Case
+from opgauge.core.arrays import Array, is_discrete
+from opgauge.core.faults import FINITE, Kind
+from opgauge.core.formats import FORMATS
+from opgauge.core.quantities import Quantity
+from opgauge.core.usage import Sequence
+from opgauge.engine.attempt import Attempt
+from opgauge.engine.onsets import onset_in_offset, onset_in_size, onset_in_value
+from opgauge.judge import reach
+from opgauge.judge.clues import Clue
+from opgauge.judge.measurement import Measurement, measure
+from opgauge.judge.symptoms import is_cancellation, overflow_at
+from opgauge.results.rows import ResultRow
+
+CLEAR = 3
+"""Of the budget. Nearer the edge than this, any change of the numbers may cure a fault by luck."""
+_SEQUENCES = {
+    Sequence.INTERLEAVED: Clue.INTERLEAVED,
+    Sequence.TWICE: Clue.BACKWARD_TWICE,
+    Sequence.INFERENCE: Clue.INFERENCE,
+    Sequence.REFILLED: Clue.REFILLED,
+}
+_FAR_FROM_ZERO = 4
+
+
+@dataclass(frozen=True)
+class Cause:
+    clue: Clue
+    covers: Callable[[ResultRow, Case], bool]
+    """Whether another failing row has the condition too."""
+    detail: str = ""
+    onset: str = ""
+
+
+def cause_of(failing: Attempt, may_resize: bool) -> Iterator[Cause]:
+    """The most specific first. `may_resize` is false if the function takes only given shapes."""
+    yield from _in_the_call(failing)
+    if failing.judgement.budget_used < CLEAR:
+        return
+    yield from _in_the_classes(failing)
+    yield from _in_the_arguments(failing)
+    if may_resize:
+        yield from _in_the_size(failing)
+    yield from _in_the_values(failing)
+
+
+def layouts_of(case: Case) -> set[str]:
+    named = {case.layout, case.usage.upstream_layout, *(layout for _, layout in case.usage.layouts)}
+    return named - {"", "contiguous"}
+
+
+def _cures(failing: Attempt, other: Attempt | None) -> bool:
+    return bool(
+        other and other.passes and other.judgement.budget_used < failing.judgement.budget_used / 2
+    )
+
+
+def _in_the_call(failing: Attempt) -> Iterator[Cause]:
+    """These leave every number as it is."""
+    trial, case, usage = failing.trial, failing.trial.case, failing.trial.case.usage
+    if usage.sequence and _cures(
+        failing, failing.varied(usage=replace(usage, sequence=Sequence.ALONE))
+    ):
+        yield Cause(_SEQUENCES[usage.sequence], lambda _, c: c.usage.sequence == usage.sequence)
+    if layouts := layouts_of(case):
+        packed = replace(usage, layouts=(), upstream_layout="")
+        if _cures(failing, failing.varied(layout="contiguous", usage=packed)):
+            yield _of_layouts(layouts)
+    if usage.guard is not None and failing.judgement.kind == Kind.NAN:
+        unguarded = failing.varied(usage=replace(usage, guard=0.0))
+        if unguarded and unguarded.judgement.kind != Kind.NAN:
+            yield Cause(Clue.STRAY_LOAD, lambda row, _: row.kind == Kind.NAN)
+    results = failing.outcome.arrays.get(failing.quantity, [])
+    if not failing.quantity.is_gradient and len(results) == 2 and trial.call().differentiate:
+        for position, clue in enumerate((Clue.INFERENCE, Clue.TRAINING)):
+            alone = replace(failing.outcome, arrays={failing.quantity: [results[position]]})
+            if _cures(failing, replace(failing, outcome=alone)):
+                yield Cause(clue, lambda row, _: clue == Clue.TRAINING or not _is_gradient(row))  # noqa: B023
+
+
+def _of_layouts(layouts: set[str]) -> Cause:
+    def having(*names: str) -> Callable[[ResultRow, Case], bool]:
+        return lambda _, case: any(layout.startswith(names) for layout in layouts_of(case))
+
+    if layouts & {"offset", "unaligned"}:
+        return Cause(Clue.OFFSET, having("offset", "unaligned", "padded", "distant"))
+    if "distant" in layouts:
+        return Cause(Clue.DISTANT, having("distant"))
+    if any(layout.startswith("expanded") for layout in layouts):
+        return Cause(Clue.STRIDE_ZERO, having("expanded"))
+    return Cause(Clue.STRIDED, having(""))
+
+
+def _in_the_classes(failing: Attempt) -> Iterator[Cause]:
+    trial, op = failing.trial, failing.trial.op
+    if not (op.tensors[op.lead].masks and op.mixed_axes(trial.lead.ndim, trial.case.params)):
+        return
+    axis, logits = reach.class_axis(trial), trial.lead.astype(np.float64)
+    masked, top = reach.masks(trial, op.lead), logits.max(axis, keepdims=True, initial=-np.inf)
+
+    def is_right_with(lead: Array) -> bool:
+        return _cures(failing, failing.varied(tensors={**trial.tensors, op.lead: lead}))
+
+    def lowest(row: ResultRow, case: Case) -> Array:
+        return case.tensors(trial.seed, FORMATS[row.dtype])[op.lead].astype(np.float64)
+
+    def has_masks(row: ResultRow, case: Case) -> bool:
+        return bool(np.any(lowest(row, case) <= -min(1e8, FORMATS[row.dtype].max)))
+
+    if masked.any() and is_right_with(np.where(masked, top - 8, logits)):
+        is_first = np.arange(logits.shape[axis]).reshape(-1, *[1] * (logits.ndim - axis - 1)) == 0
+        is_leading = is_right_with(np.where(masked & is_first, top - 8, logits))
+        yield Cause(Clue.LEADING_MASK if is_leading else Clue.MASKS, has_masks)
+    if np.any(np.abs(top) > _FAR_FROM_ZERO) and is_right_with(logits - top):
+        onset = onset_in_offset(failing, axis)
+        is_exp = onset is not None and overflow_at(*onset, trial.format) == Clue.EXP_OVERFLOW
+        yield Cause(
+            Clue.UNSHIFTED if is_exp else Clue.SHARED_OFFSET,
+            lambda row, case: bool(np.any(np.abs(lowest(row, case)) > _FAR_FROM_ZERO)),
+            onset=f"at a largest logit of {_rounded(onset[0])}" if onset else "",
+        )
+
+
+def _in_the_arguments(failing: Attempt) -> Iterator[Cause]:
+    trial, op, case = failing.trial, failing.trial.op, failing.trial.case
+    if case.usage.loss_scale != 1 and failing.quantity.is_gradient:
+        unscaled = failing.varied(upstreams=(), usage=replace(case.usage, loss_scale=1))
+        if _cures(failing, unscaled):
+            yield Cause(Clue.LOSS_SCALE, lambda _, other: other.usage.loss_scale != 1)
+    for name, tensor in op.opt_in.items():
+        indices = trial.tensors[tensor]
+        is_ignored = indices == case.params.get(name, op.defaults[name])
+        if is_discrete(indices) and is_ignored.any() and not is_ignored.all():
+            kept = np.where(is_ignored, indices[~is_ignored][0], indices)
+            if _cures(failing, failing.varied(tensors={**trial.tensors, tensor: kept})):
+                yield Cause(Clue.IGNORED_ROWS, partial(_has_argument, name))
+    # Unreduced losses show errors that a mean dilutes, which says nothing of the cause.
+    for name in [*op.in_play(case.params).keys() - {"reduction", *op.opt_in}, *op.optional]:
+        if name in case.params or name in trial.tensors:
+            params = {k: v for k, v in case.params.items() if k != name}
+            tensors = {k: v for k, v in trial.tensors.items() if k != name}
+            if _cures(failing, failing.varied(tensors=tensors, params=params)):
+                yield Cause(Clue.ARGUMENT, partial(_has_argument, name), detail=name)
+    if failing.quantity.is_gradient and not op.along:  # there a constant upstream gives 0
+        ones = tuple({k: np.ones_like(a) for k, a in each.items()} for each in trial.upstreams)
+        with_ones = failing.varied(upstreams=ones)
+        if failing.judgement.kind in FINITE and _cures(failing, with_ones) and _is_sharp(with_ones):
+            yield Cause(Clue.UPSTREAM, lambda row, _: _is_gradient(row))
+
+
+def _in_the_size(failing: Attempt) -> Iterator[Cause]:
+    if not (found := onset_in_size(failing)):
+        return
+    right, wrong, first = found
+    onset = f"for this case, between {right:,} and {wrong:,} elements on an axis"
+    # An error that creeps over the edge, or a sum that passes the largest number.
+    is_gradual = first.judgement.budget_used < CLEAR or first.judgement.kind not in FINITE
+    is_sum = first.trial.format.bits <= 16 and is_gradual and first.judgement.element >= 0
+    if is_sum and _cures(failing, failing.varied(dtype="float32")):
+        yield Cause(Clue.ACCUMULATION, lambda row, _: FORMATS[row.dtype].bits <= 16, onset=onset)
+    yield Cause(Clue.SIZE, lambda row, _: row.size > right / 2, onset=onset)
+
+
+def _in_the_values(failing: Attempt) -> Iterator[Cause]:
+    judgement, format = failing.judgement, failing.trial.format
+    onset = onset_in_value(failing)
+    starts = f"at {_rounded(onset[0])}" if onset else ""
+
+    def alike(row: ResultRow, case: Case) -> bool:
+        return (row.kind in FINITE) == (judgement.kind in FINITE) and row.element >= 0
+
+    if onset and (clue := overflow_at(*onset, format)):
+        yield Cause(clue, lambda row, _: abs(row.mildest_input) > 5, onset=starts)
+    if judgement.element >= 0 and format.bits < 64:
+        wider = failing.varied(dtype="float32" if format.bits <= 16 else "float64")
+        # The wider result is held to the narrower dtype's budget.
+        if wider and _cures(failing, _rounded_back(wider, failing)):
+            if judgement.kind in FINITE and is_cancellation(_measurement(failing)):
+                yield Cause(Clue.CANCELLATION, alike, onset=starts)
+            if format.bits <= 16:
+                yield Cause(Clue.SIXTEEN_BITS, alike, onset=starts)
+    yield Cause(judgement.clue, alike, onset=starts)
+
+
+def _rounded_back(wider: Attempt, failing: Attempt) -> Attempt:
+    format = failing.trial.truths()[failing.quantity][0].format
+    arrays = [format.round(array) for array in wider.outcome.arrays.get(failing.quantity, [])]
+    return replace(failing, outcome=replace(wider.outcome, arrays={failing.quantity: arrays}))
+
+
+def _measurement(attempt: Attempt) -> Measurement:
+    found, arrays = attempt.judgement, attempt.outcome.arrays[attempt.quantity]
+    position = found.upstream if attempt.quantity.is_gradient else -1
+    return measure(
+        attempt.trial, attempt.quantity, position, arrays[position], found.convention or None
+    )
+
+
+def _is_sharp(attempt: Attempt | None) -> bool:
+    """Whether a result of zeros would have failed, so that its passing says something."""
+    truth = attempt.trial.truths()[attempt.quantity][0] if attempt else None
+    return bool(truth and np.any(np.abs(truth.value) > CLEAR * truth.budget))
+
+
+def _is_gradient(row: ResultRow) -> bool:
+    return Quantity.parse(row.quantity).is_gradient
+
+
+def _has_argument(name: str, row: ResultRow, case: Case) -> bool:
+    """Inputs that are written out may use a parameter at its default."""
+    return not row.family or name in [
+        argument.partition("=")[0] for argument in row.arguments.split()
+    ]
+
+
+def _rounded(value: float) -> str:
+    return f"{value:.4g}" if math.isfinite(value) else str(value)
