@@ -4,8 +4,10 @@ from typing import Any
 
 import keras
 
+from opgauge import Unsupported
 from opgauge_backends.tensorflow.ops import (
     classes_last,
+    is_unnormalised,
     kept_labels,
     nll_loss,  # noqa: F401
     prelu,  # noqa: F401
@@ -20,13 +22,18 @@ from opgauge_backends.tensorflow.ops import (
 Tensor = Any
 
 
+def precision(x: Tensor) -> dict[str, str]:
+    """A loss computes in float32 and returns that, so only a user of float64 names a dtype."""
+    return {"dtype": "float64"} if x.dtype.name == "float64" else {}
+
+
 def each_element(
     loss: Any, x: Tensor, target: Tensor, reduction: str, weight: Tensor = None, **options: Any
 ) -> Tensor:
-    """Keras averages the last axis first, and computes in float32 unless it is told the dtype."""
+    """Keras averages the last axis first."""
     if weight is not None:
         weight = keras.ops.broadcast_to(weight, x.shape)
-    function = loss(reduction=reduction, dtype=x.dtype.name, **options)
+    function = loss(reduction=reduction, **precision(x), **options)
     return function(target[..., None], x[..., None], sample_weight=weight)
 
 
@@ -77,8 +84,10 @@ def cross_entropy(
     ignore_index: int | None = None,
 ) -> Tensor:
     logits, dense = classes_last(x), target.shape == x.shape
-    options = {"from_logits": True, "dtype": x.dtype.name}
+    options = {"from_logits": True, **precision(x)}
     if dense and weight is None:
+        if is_unnormalised(classes_last(target)):
+            raise Unsupported("Keras requires each row of targets to sum to 1")
         loss = keras.losses.CategoricalCrossentropy
         function = loss(label_smoothing=label_smoothing, reduction=reduction, **options)
         return function(classes_last(target), logits)
@@ -104,11 +113,11 @@ def cross_entropy(
 
 
 def kl_div(x: Tensor, target: Tensor, reduction: str, log_target: bool) -> Tensor:
-    """Keras takes probabilities on both sides."""
-    q, p = keras.ops.exp(x), keras.ops.exp(target) if log_target else target
+    """Keras takes probabilities on both sides. Making them is our step, so it is done widely."""
+    q, p = keras.ops.exp(widen(x)), keras.ops.exp(widen(target)) if log_target else target
     if reduction == "batchmean":
         rows = ([*x.shape, 1][0], -1)
-        function = keras.losses.KLDivergence(dtype=x.dtype.name)
+        function = keras.losses.KLDivergence(**precision(x))
         return function(keras.ops.reshape(p, rows), keras.ops.reshape(q, rows))
     return each_element(keras.losses.KLDivergence, q, p, reduction)
 

@@ -4,6 +4,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from opgauge import Unsupported
+
 Tensor = Any
 
 
@@ -111,6 +113,13 @@ def nll_loss(
     return tf.cast(reduce(losses, reduction, shares), x.dtype)
 
 
+def is_unnormalised(mass: Tensor) -> bool:
+    """By more than bfloat16's rounding. A traced call has no values, so it cannot tell."""
+    if not tf.executing_eagerly():
+        return False
+    return bool(tf.reduce_any(tf.abs(tf.reduce_sum(widen(mass), -1) - 1) > 0.01))
+
+
 def cross_entropy(
     x: Tensor,
     target: Tensor,
@@ -121,6 +130,8 @@ def cross_entropy(
 ) -> Tensor:
     logits, dense = classes_last(x), target.shape == x.shape
     if weight is None and ignore_index is None and not label_smoothing:
+        if dense and is_unnormalised(classes_last(target)):
+            raise Unsupported("TensorFlow requires each row of targets to sum to 1")
         if dense:
             losses = tf.nn.softmax_cross_entropy_with_logits(classes_last(target), logits)
         else:

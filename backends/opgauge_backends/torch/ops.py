@@ -3,6 +3,16 @@
 import torch
 import torch.nn.functional as F
 
+from opgauge import Unsupported
+
+
+def softplus(x: torch.Tensor, beta: float, threshold: float) -> torch.Tensor:
+    """The threshold is what keeps exp from overflowing. Dynamo lets no exception out as it is."""
+    if threshold > (709 if x.dtype == torch.float64 else 88) and not torch.compiler.is_compiling():
+        raise Unsupported("torch's softplus needs a threshold within exp's range")
+    return F.softplus(x, beta, threshold)
+
+
 OPS = {
     "l1_loss": F.l1_loss,
     "mse_loss": F.mse_loss,
@@ -18,7 +28,7 @@ OPS = {
     "relu": F.relu,
     "leaky_relu": F.leaky_relu,
     "prelu": F.prelu,
-    "softplus": F.softplus,
+    "softplus": softplus,
     "logsigmoid": F.logsigmoid,
     "elu": F.elu,
     "silu": F.silu,
