@@ -1,5 +1,7 @@
 """The plain formulas in mpmath, on object arrays. They share nothing with the exact definitions."""
 
+from functools import partial
+
 import mpmath
 import numpy as np
 from mpmath import mpf
@@ -134,31 +136,93 @@ def gelu(input, approximate="none"):
     return times(np.where(input < -50, 0, gate), input)
 
 
-def softmax(input, dim=-1):
+def softmax(input, dim=-1, counts=1):
+    """Each logit stands for `counts` equal ones."""
     exps = exp(input)
-    return exps / exps.sum(dim, keepdims=True)
+    return exps / (exps * counts).sum(dim, keepdims=True)
 
 
-def log_softmax(input, dim=-1):
-    return input - log(exp(input).sum(dim, keepdims=True))
+def log_softmax(input, dim=-1, counts=1):
+    return input - log((exp(input) * counts).sum(dim, keepdims=True))
 
 
 def number(trial, row):
-    """The element of the value, or of a gradient, that a row of the results names."""
-    formula, position = globals()[row.op], row.element
-    tensors = {name: precise(array) for name, array in trial.tensors.items()}
-    upstream = precise(trial.upstreams[row.upstream]["value"])
-    if trial.op.elementwise:
-        tensors["input"], upstream = (
-            a.ravel()[position : position + 1] for a in (tensors["input"], upstream)
-        )
-        position = 0
-    value = formula(**tensors, **trial.case.params)
-    if row.quantity == "value":
+    """The element of the value, or of a gradient, that a row of the results names.
+
+    Long inputs are cheap: only what bears on the element is evaluated, and equal values once.
+    """
+    formula = partial(globals()[row.op], **trial.case.params)
+    name = row.quantity.partition(":")[2]
+    upstream = trial.upstreams[row.upstream]["value"] if name else None
+    cut = _one_line if row.op in ("softmax", "log_softmax") else _distinct_terms
+    function, tensors, position, upstream = cut(trial, formula, row.element, upstream)
+    value = function(**tensors)
+    if not name:
         return float(np.ravel(value)[position])
-    x = tensors["input"].flat[position]
+    x = tensors[name].flat[position]
+    if row.convention == "log-floor":  # torch's slope, which is not the derivative of its value
+        slope = (x - tensors["target"].flat[position]) / max(
+            x * (1 - x), mpf(np.float32(1e-12).item())
+        )
+        mean = trial.case.params.get("reduction", "mean") == "mean"
+        return float(slope * np.ravel(upstream)[0] / (trial.lead.size if mean else 1))
     if mpmath.isinf(x):
         return 0.0
     step = max(abs(x), 1) * mpf(2) ** -80
-    tensors["input"].flat[position] = x + step
-    return float(np.sum((formula(**tensors, **trial.case.params) - value) * upstream) / step)
+    tensors[name].flat[position] = x + step
+    return float(np.sum((function(**tensors) - value) * upstream) / step)
+
+
+def _classes(rows, apart):
+    """The first of each class of equal rows, and each row's class. Class 0 is `apart` alone."""
+    others = np.arange(len(rows)) != apart
+    keys = np.column_stack([others, rows.astype(np.float64)])
+    return np.unique(keys, axis=0, return_index=True, return_inverse=True)[1:]
+
+
+def _one_line(trial, formula, element, upstream):
+    """The line of a softmax that holds the element."""
+    index, dim = list(np.unravel_index(element, trial.lead.shape)), trial.case.params.get("dim", -1)
+    place, index[dim] = index[dim], slice(None)
+    line = trial.lead[tuple(index)]
+    firsts, classes = _classes(line, place)
+    if upstream is not None:
+        summed = np.full(len(firsts), mpf(0))
+        np.add.at(summed, classes, precise(upstream[tuple(index)]))
+        upstream = summed
+    function = partial(formula, dim=0, counts=np.bincount(classes).astype(object))
+    return function, {"input": precise(line[firsts])}, 0, upstream
+
+
+def _distinct_terms(trial, formula, element, upstream):
+    """The terms that matter, of an activation or of a loss. A term is an element or a sample."""
+    tensors, params, lead = trial.tensors, trial.case.params, trial.lead
+    has_classes = trial.op.name in ("nll_loss", "cross_entropy")
+    reduction = "none" if trial.op.elementwise else params.get("reduction", "mean")
+    is_plain = tensors.keys() <= {"input", "target"} and reduction != "batchmean"
+    if has_classes:
+        is_plain &= lead.ndim == 2 and not np.any(
+            tensors["target"] == params.get("ignore_index", -100)
+        )
+    if not is_plain:
+        upstream = None if upstream is None else precise(upstream)
+        return formula, {k: precise(a) for k, a in tensors.items()}, element, upstream
+    terms = tensors if has_classes else {k: a.ravel() for k, a in tensors.items()}
+    term, position = divmod(element, lead.shape[1] if has_classes and upstream is not None else 1)
+    size = len(terms["input"])
+    if reduction == "none" or upstream is not None:
+        chosen, counts = [term], np.array([1], object)
+    else:
+        rows = np.column_stack([a.astype(np.float64) for a in terms.values()])
+        chosen, classes = _classes(rows, term)
+        counts = np.bincount(classes).astype(object)
+    if upstream is not None:
+        upstream = mpf(float(upstream.flat[term if reduction == "none" else 0]))
+
+    def function(**tensors):
+        if reduction == "none":
+            return formula(**tensors)
+        total = np.sum(formula(**tensors, reduction="none") * counts)
+        return total / (size if reduction == "mean" else 1)
+
+    return function, {k: precise(a[chosen]) for k, a in terms.items()}, position, upstream

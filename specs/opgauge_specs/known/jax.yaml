@@ -9,9 +9,8 @@ findings:
   - {op: cross_entropy, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: soft-targets/masked, budget_used: .inf, failed: 37}
 - reason: "An infinite logit that is right gives NaN, not the limit 0."
   versions: {jax: "0.10.2", optax: "0.2.9"}
-  report: "pytorch/pytorch#49844"
   rows:
-  - {op: binary_cross_entropy_with_logits, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float32, quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
+  - {op: binary_cross_entropy_with_logits, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
 - reason: "A class that has no mass in either distribution gives 0·inf, so the divergence is NaN."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   report: "google-deepmind/optax#1786"
@@ -20,7 +19,6 @@ findings:
   - {op: kl_div, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [log-target/sparse, values/masked], budget_used: .inf, failed: 1266}
 - reason: "The sum of a row's exponentials is held in float16, and overflows past 65,504 classes."
   versions: {jax: "0.10.2", optax: "0.2.9"}
-  report: "google-research/last#43"
   rows:
   - {op: cross_entropy, backend: [jax, jax:eager], dtype: float16, quantity: value, case: vocabulary/flat, budget_used: .inf, failed: 1}
   - {op: log_softmax, backend: [jax, jax:eager], dtype: float16, quantity: value, case: [log-softmax-fp16-vocab, vocabulary/flat], budget_used: .inf, failed: 131075}
@@ -29,7 +27,7 @@ findings:
   versions: {jax: "0.10.2", optax: "0.2.9"}
   report: "jax-ml/jax#40409"
   rows:
-  - {op: log_softmax, backend: [jax, jax:eager], dtype: float16, quantity: grad:input, case: [log-softmax-fp16-grad, log-softmax-fp16-vocab, vocabulary/flat, vocabulary/near-flat, vocabulary/tail], budget_used: .inf, failed: 131075}
+  - {op: log_softmax, backend: [jax, jax:eager], dtype: float16, quantity: grad:input, case: [log-softmax-fp16-grad, log-softmax-fp16-vocab, masked-vocabulary, vocabulary/flat, vocabulary/near-flat, vocabulary/tail], budget_used: .inf, failed: 131075}
 - reason: "The gradient divides by the square of the row's sum, which float16 cannot hold."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   rows:
@@ -43,6 +41,7 @@ findings:
   versions: {jax: "0.10.2", optax: "0.2.9"}
   rows:
   - {op: binary_cross_entropy, backend: [jax, jax:eager], dtype: float64, quantity: value, case: [layouts, long-elements, shapes, values, weights], budget_used: 2.7}
+  - {op: binary_cross_entropy, backend: [jax, jax:eager], dtype: float64, quantity: grad:target, case: target-gradient, budget_used: 1.7}
 - reason: "XLA computes 1/(1 + exp(-x)) in float16, where exp overflows, so the tail below -11.09 is 0."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   rows:
@@ -54,7 +53,6 @@ findings:
   - {op: silu, backend: [jax, jax:eager], dtype: float16, quantity: value, case: [values/exp-limits, values/magnitudes, values/saturating], budget_used: 36}
 - reason: "At -inf the gate is 0, and 0·inf gives NaN, not the limit 0."
   versions: {jax: "0.10.2", optax: "0.2.9"}
-  report: "pytorch/pytorch#192318"
   rows:
   - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
   - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, gelu-inf], budget_used: .inf, failed: 1}

@@ -3,63 +3,30 @@ format: 1
 findings:
 - reason: "A class with a -inf logit and a zero target gives 0·inf, so the loss for probability targets is NaN."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
-  report: "google-deepmind/optax#896"
   rows:
   - {op: cross_entropy, backend: keras, dtype: float32, quantity: value, case: ce-masked-class, budget_used: .inf, failed: 1}
   - {op: cross_entropy, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: soft-targets/masked, budget_used: .inf, failed: 37}
 - reason: "An infinite logit that is right gives NaN, not the limit 0."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
-  report: "pytorch/pytorch#49844"
   rows:
-  - {op: binary_cross_entropy_with_logits, backend: keras, dtype: float32, quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
-- reason: "The gradient is softmax - target, which is the derivative only when the targets sum to 1."
+  - {op: binary_cross_entropy_with_logits, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
+- reason: "The sum of an empty batch's losses is an empty array, not 0."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
   rows:
-  - {op: cross_entropy, backend: keras, dtype: float16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 63}
-  - {op: cross_entropy, backend: keras, dtype: bfloat16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 7.9}
-  - {op: cross_entropy, backend: keras, dtype: float32, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 1.1e+04}
-  - {op: cross_entropy, backend: keras, dtype: float64, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 5.9e+12}
-- reason: "Keras casts class labels to the loss's dtype. In 16 bits a large label becomes another class, or none."
-  versions: {keras: "3.16.0", tensorflow: "2.22.1"}
-  rows:
-  - {op: cross_entropy, backend: keras, dtype: [float16, bfloat16], quantity: [value, grad:input], case: [shapes, vocabulary], verdict: error, budget_used: .inf}
-  - {op: cross_entropy, backend: keras, dtype: [float16, bfloat16], quantity: grad:input, case: blocks, budget_used: .inf, failed: 10}
-  - {op: cross_entropy, backend: keras, dtype: [float16, bfloat16], quantity: grad:input, case: vocabulary, budget_used: .inf, failed: 2}
-  - {op: cross_entropy, backend: keras, dtype: [float16, bfloat16], quantity: value, case: [blocks, vocabulary], budget_used: .inf, failed: 5}
-- reason: "A mean in float16 holds the sum and the count in float16, which overflow past 65,504."
-  versions: {keras: "3.16.0", tensorflow: "2.22.1"}
-  rows:
-  - {op: binary_cross_entropy, backend: keras, dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail], budget_used: 99}
-  - {op: binary_cross_entropy, backend: keras, dtype: float16, quantity: value, case: [long-random, long/constant], budget_used: .inf, failed: 1}
-  - {op: binary_cross_entropy_with_logits, backend: keras, dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail], budget_used: 60}
-  - {op: binary_cross_entropy_with_logits, backend: keras, dtype: float16, quantity: value, case: [long-random, long/constant, values/magnitudes], budget_used: .inf, failed: 1}
-  - {op: binary_cross_entropy_with_logits, backend: keras, dtype: float16, quantity: value, case: long/tail, budget_used: 25}
-  - {op: cross_entropy, backend: keras, dtype: float16, quantity: grad:input, case: [batch/constant, batch/last-rows], budget_used: 58}
-  - {op: cross_entropy, backend: keras, dtype: float16, quantity: value, case: [batch/constant, ce-fp16-mean-overflow], budget_used: .inf, failed: 1}
-  - {op: cross_entropy, backend: keras, dtype: float16, quantity: value, case: batch/last-rows, budget_used: 36}
-  - {op: huber_loss, backend: keras, dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail], budget_used: 61}
-  - {op: huber_loss, backend: keras, dtype: float16, quantity: value, case: [long-random, long/constant, values/huge, values/magnitudes], budget_used: .inf, failed: 1}
-  - {op: huber_loss, backend: keras, dtype: float16, quantity: value, case: long/tail, budget_used: 1.2e+02}
-  - {op: kl_div, backend: keras, dtype: float16, quantity: grad:input, case: long-random, budget_used: .inf, failed: 124242}
-  - {op: kl_div, backend: keras, dtype: float16, quantity: grad:input, case: long/constant, budget_used: 43}
-  - {op: kl_div, backend: keras, dtype: float16, quantity: value, case: [long-random, long/constant, long/tail], budget_used: .inf, failed: 1}
-  - {op: l1_loss, backend: keras, dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail], budget_used: 63}
-  - {op: l1_loss, backend: keras, dtype: float16, quantity: value, case: [long-random, long/constant, values/huge, values/magnitudes], budget_used: .inf, failed: 1}
-  - {op: l1_loss, backend: keras, dtype: float16, quantity: value, case: long/tail, budget_used: 1.3e+02}
-  - {op: mse_loss, backend: keras, dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail, mse-fp16-mean], budget_used: 1e+02}
-  - {op: mse_loss, backend: keras, dtype: float16, quantity: value, case: [long-random, long/constant, mse-fp16-mean, values/huge, values/magnitudes], budget_used: .inf, failed: 1}
-  - {op: mse_loss, backend: keras, dtype: float16, quantity: value, case: long/tail, budget_used: 1.3e+02}
+  - {op: cross_entropy, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: [value, grad:input], case: empty-sum, budget_used: .inf, faults: {kind: wrong-shape, detail: "returns an array where the reduction gives a scalar"}}
 - reason: "The sum of a row's exponentials is held in float16, and overflows past 65,504 classes."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
-  report: "google-research/last#43"
   rows:
   - {op: log_softmax, backend: keras, dtype: float16, quantity: value, case: [log-softmax-fp16-vocab, vocabulary/flat], budget_used: .inf, failed: 131075}
   - {op: softmax, backend: keras, dtype: float16, quantity: value, case: vocabulary/flat, budget_used: 19}
+- reason: "With oneDNN, the softmax of a row that holds a NaN is 0 at most other classes, not NaN."
+  versions: {keras: "3.16.0", tensorflow: "2.22.1"}
+  rows:
+  - {op: softmax, backend: keras, dtype: [bfloat16, float32], quantity: value, case: spoilt-rows/nan, budget_used: .inf, failed: 858}
 - reason: "The gradient sums the upstream, or the exponentials, in float16, which overflows on a long row."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
-  report: "jax-ml/jax#40409"
   rows:
-  - {op: log_softmax, backend: keras, dtype: float16, quantity: grad:input, case: [log-softmax-fp16-grad, log-softmax-fp16-vocab, vocabulary/flat, vocabulary/near-flat, vocabulary/tail], budget_used: .inf, failed: 131075}
+  - {op: log_softmax, backend: keras, dtype: float16, quantity: grad:input, case: [log-softmax-fp16-grad, log-softmax-fp16-vocab, masked-vocabulary, vocabulary/flat, vocabulary/near-flat, vocabulary/tail], budget_used: .inf, failed: 131075}
 - reason: "The gradient of softplus divides by 1 + exp(-x) in float16, which overflows, so the tail below -11.09 is 0."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
   rows:
@@ -73,7 +40,6 @@ findings:
   - {op: leaky_relu, backend: keras, dtype: float64, quantity: [value, grad:input], case: [curve, every-value, layouts, long, shapes, slope, slopes/magnitudes, slopes/normal, slopes/special, values/exp-limits, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 1.2e+07}
 - reason: "exp(x) - 1 cancels just below zero."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
-  report: "tensorflow/tensorflow#116943"
   rows:
   - {op: elu, backend: keras, dtype: float16, quantity: value, case: [alphas/magnitudes, alphas/normal, alphas/special, elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 2.3e+02}
   - {op: elu, backend: keras, dtype: float16, quantity: value, case: sweep, budget_used: 2.2e+02}
@@ -89,7 +55,6 @@ findings:
   - {op: gelu, backend: keras, dtype: float64, quantity: value, case: [every-value, layouts, long, shapes, tanh-form/magnitudes, tanh-form/near-zero, tanh-form/normal, tanh-form/saturating, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 1.2e+06}
 - reason: "At -inf the gate is 0, and 0·inf gives NaN, not the limit 0."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
-  report: "pytorch/pytorch#192318"
   rows:
   - {op: gelu, backend: keras, dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
   - {op: gelu, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, gelu-inf], budget_used: .inf, failed: 1}
@@ -119,19 +84,3 @@ findings:
   - {op: mish, backend: keras, dtype: [bfloat16, float32], quantity: grad:input, case: every-value, budget_used: .inf, failed: 52}
   - {op: mish, backend: keras, dtype: [bfloat16, float32, float64], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 3}
   - {op: mish, backend: keras, dtype: float64, quantity: grad:input, case: every-value, budget_used: .inf, failed: 8}
-- reason: "In 16 bits the clip at 1 - 1e-7 is no clip, and in float16 that at 1e-7 is subnormal, so certain predictions give NaN."
-  versions: {keras: "3.16.0", tensorflow: "2.22.1"}
-  rows:
-  - {op: binary_cross_entropy, backend: keras, dtype: float16, quantity: grad:input, case: [values/certain, values/subnormal], budget_used: .inf, failed: 1839}
-  - {op: binary_cross_entropy, backend: keras, dtype: [float16, bfloat16], quantity: value, case: values/certain, budget_used: .inf, failed: 639}
-  - {op: binary_cross_entropy, backend: keras, dtype: float16, quantity: value, case: values/subnormal, budget_used: 2.7}
-  - {op: binary_cross_entropy, backend: keras, dtype: bfloat16, quantity: grad:input, case: values/certain, budget_used: .inf, failed: 647}
-- reason: "Keras forms p/q, and p/q² for the gradient, in float16, where they overflow."
-  versions: {keras: "3.16.0", tensorflow: "2.22.1"}
-  rows:
-  - {op: kl_div, backend: keras, dtype: float16, quantity: grad:input, case: [batchmean, errors, log-target/normal, shapes, sum/magnitudes, values/magnitudes, values/masked, values/wide], budget_used: .inf, failed: 508}
-  - {op: kl_div, backend: keras, dtype: float16, quantity: grad:input, case: [layouts, log-target/peaked, log-target/sparse, sum/normal, values/normal, values/peaked, values/sparse], budget_used: .inf, failed: 884}
-  - {op: kl_div, backend: keras, dtype: float16, quantity: grad:input, case: long-elements, budget_used: .inf, failed: 97818}
-  - {op: kl_div, backend: keras, dtype: float16, quantity: value, case: [errors, layouts, shapes, values/magnitudes, values/wide], budget_used: .inf, failed: 2380}
-  - {op: kl_div, backend: keras, dtype: float16, quantity: value, case: [log-target/normal, log-target/peaked, sum/magnitudes, sum/tail, values/peaked], budget_used: .inf, failed: 1}
-  - {op: kl_div, backend: keras, dtype: float16, quantity: value, case: long-elements, budget_used: .inf, failed: 59}

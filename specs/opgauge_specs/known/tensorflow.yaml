@@ -3,22 +3,20 @@ format: 1
 findings:
 - reason: "A class with a -inf logit and a zero target gives 0·inf, so the loss for probability targets is NaN."
   versions: {tensorflow: "2.22.1"}
-  report: "google-deepmind/optax#896"
   rows:
   - {op: cross_entropy, backend: [tensorflow, tensorflow:cuda], dtype: float32, quantity: value, case: ce-masked-class, budget_used: .inf, failed: 1}
   - {op: cross_entropy, backend: [tensorflow, tensorflow:cuda], dtype: [float16, bfloat16, float32, float64], quantity: value, case: soft-targets/masked, budget_used: .inf, failed: 37}
 - reason: "An infinite logit that is right gives NaN, not the limit 0."
   versions: {tensorflow: "2.22.1"}
-  report: "pytorch/pytorch#49844"
   rows:
-  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float32, quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
-- reason: "The gradient is softmax - target, which is the derivative only when the targets sum to 1."
+  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [float16, bfloat16, float32, float64], quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
+- reason: "Not a fault: TensorFlow requires targets that sum to 1, and a compiled call cannot refuse others."
   versions: {tensorflow: "2.22.1"}
   rows:
-  - {op: cross_entropy, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 63}
-  - {op: cross_entropy, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: bfloat16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 7.9}
-  - {op: cross_entropy, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float32, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 1.1e+04}
-  - {op: cross_entropy, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 5.9e+12}
+  - {op: cross_entropy, backend: [tensorflow:cuda:xla, tensorflow:xla], dtype: float16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 63}
+  - {op: cross_entropy, backend: [tensorflow:cuda:xla, tensorflow:xla], dtype: bfloat16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 7.9}
+  - {op: cross_entropy, backend: [tensorflow:cuda:xla, tensorflow:xla], dtype: float32, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 1.1e+04}
+  - {op: cross_entropy, backend: [tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 5.9e+12}
 - reason: "A mean in float16 holds the sum and the count in float16, which overflow past 65,504."
   versions: {tensorflow: "2.22.1"}
   report: "tensorflow/tensorflow#56890"
@@ -34,15 +32,17 @@ findings:
   - {op: mse_loss, backend: tensorflow, dtype: float16, quantity: value, case: long/tail, budget_used: 1.3e+02}
 - reason: "The sum of a row's exponentials is held in float16, and overflows past 65,504 classes."
   versions: {tensorflow: "2.22.1"}
-  report: "google-research/last#43"
   rows:
   - {op: log_softmax, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: value, case: [log-softmax-fp16-vocab, vocabulary/flat], budget_used: .inf, failed: 131075}
   - {op: softmax, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: value, case: vocabulary/flat, budget_used: 19}
+- reason: "With oneDNN, the softmax of a row that holds a NaN is 0 at most other classes, not NaN."
+  versions: {tensorflow: "2.22.1"}
+  rows:
+  - {op: softmax, backend: tensorflow, dtype: [bfloat16, float32], quantity: value, case: spoilt-rows/nan, budget_used: .inf, failed: 858}
 - reason: "The gradient sums the upstream, or the exponentials, in float16, which overflows on a long row."
   versions: {tensorflow: "2.22.1"}
-  report: "jax-ml/jax#40409"
   rows:
-  - {op: log_softmax, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: [log-softmax-fp16-grad, log-softmax-fp16-vocab, vocabulary/flat, vocabulary/near-flat, vocabulary/tail], budget_used: .inf, failed: 131075}
+  - {op: log_softmax, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: [log-softmax-fp16-grad, log-softmax-fp16-vocab, masked-vocabulary, vocabulary/flat, vocabulary/near-flat, vocabulary/tail], budget_used: .inf, failed: 131075}
 - reason: "XLA computes 1/(1 + exp(-x)) in float16, where exp overflows, so the tail below -11.09 is 0."
   versions: {tensorflow: "2.22.1"}
   rows:
@@ -87,7 +87,6 @@ findings:
   - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: value, case: [every-value, layouts, long, shapes, tanh-form/magnitudes, tanh-form/near-zero, tanh-form/normal, tanh-form/saturating, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 1.2e+06}
 - reason: "At -inf the gate is 0, and 0·inf gives NaN, not the limit 0."
   versions: {tensorflow: "2.22.1"}
-  report: "pytorch/pytorch#192318"
   rows:
   - {op: gelu, backend: [tensorflow, tensorflow:cuda], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
   - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, gelu-inf], budget_used: .inf, failed: 1}

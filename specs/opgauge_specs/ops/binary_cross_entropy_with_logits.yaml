@@ -25,7 +25,6 @@ cases:
   # From public bug reports
   - name: bce-logits-inf
     report: pytorch/pytorch#49844
-    dtypes: [float32]
     params: {reduction: none}
     inputs: {input: [-.inf, .inf], target: [0, 1]}
     expect: {value: [0, 0]}
@@ -106,9 +105,9 @@ cases:
       reduction: [none, mean]
       pos_weight: [null, per-column]
   - name: empty-sum
-    dtypes: [float32]
     params: {reduction: sum}
     inputs: {input: {shape: [0, 3], fill: 0}, target: {shape: [0, 3], fill: 0}}
+    profile: spread
 
   # No answer
   - name: empty-mean

@@ -216,7 +216,6 @@ cases:
     grid:
       reduction: [none, mean]
   - name: empty-sum
-    dtypes: [float32]
     params: {reduction: sum}
     inputs: {input: {shape: [0, 3], fill: 0}, target: []}
   - name: spoilt-rows

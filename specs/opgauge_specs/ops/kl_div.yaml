@@ -82,9 +82,9 @@ cases:
       reduction: [none, mean]
       log_target: [false, true]
   - name: empty-sum
-    dtypes: [float32]
     params: {reduction: sum}
     inputs: {input: {shape: [0, 3], fill: 0}, target: {shape: [0, 3], fill: 0}}
+    profile: spread
 
   # No answer
   - name: empty-mean

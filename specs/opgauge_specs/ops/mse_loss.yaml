@@ -103,9 +103,9 @@ cases:
     grid:
       reduction: [none, mean]
   - name: empty-sum
-    dtypes: [float32]
     params: {reduction: sum}
     inputs: {input: {shape: [0, 3], fill: 0}, target: {shape: [0, 3], fill: 0}}
+    profile: spread
 
   # No answer
   - name: empty-mean

@@ -21,7 +21,6 @@ cases:
   # From public bug reports
   - name: nll-permuted-4d-grad
     report: pytorch/pytorch#175084
-    dtypes: [float32]
     layout: permuted
     inputs:
       input: [[[[-0.5, -2], [-1.5, -0.125]], [[-1, -0.25], [-0.75, -3]]]]
@@ -111,9 +110,9 @@ cases:
     family: log-probabilities
     shape: [5, 4099]
   - name: empty-sum
-    dtypes: [float32]
     params: {reduction: sum}
     inputs: {input: {shape: [0, 3], fill: 0}, target: []}
+    profile: spread
 
   # No answer
   - name: label-too-large
