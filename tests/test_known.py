@@ -71,7 +71,7 @@ def test_a_report_is_in_the_frameworks_own_tracker_and_about_the_op():
 def test_the_docs_link_the_same_reports():
     lines = (ROOT / "docs/findings.md").read_text().splitlines()
     for reason in {entry.reason for _, entry in ENTRIES}:
-        (line,) = (line for line in lines if reason in line)
+        (line,) = (line for line in lines if line[2:].startswith(reason))
         reports = {entry.report for _, entry in ENTRIES if entry.reason == reason} - {""}
         assert all(f"[{report}]" in line for report in reports), reason
         assert line.count("https://") == len(reports), reason
@@ -99,7 +99,9 @@ def judged(subject, trial, quantity):
 def confirm(trial, quantity, judgement):
     row = SimpleNamespace(op=trial.op.name, quantity=quantity, **vars(judgement))
     with mpmath.workprec(200), np.errstate(all="ignore"):
-        assert textbook.number(trial, row) == pytest.approx(row.expected, rel=1e-9, abs=1e-45)
+        assert textbook.number(trial, row) == pytest.approx(
+            row.expected, rel=1e-9, abs=1e-45, nan_ok=True
+        )
 
 
 def named_rows(entry, op):

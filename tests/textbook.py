@@ -187,6 +187,8 @@ def _one_line(trial, formula, element, upstream):
     line = trial.lead[tuple(index)]
     firsts, classes = _classes(line, place)
     if upstream is not None:
+        # A masked class's slope is the limit of a very low one's, which can be differenced.
+        line = np.where(line == -np.inf, -1e9, line.astype(np.float64))
         summed = np.full(len(firsts), mpf(0))
         np.add.at(summed, classes, precise(upstream[tuple(index)]))
         upstream = summed
