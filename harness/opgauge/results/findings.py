@@ -159,7 +159,7 @@ def _mildness(row: ResultRow) -> tuple[Any, ...]:
     return (
         row.excused,
         row.reach.rank,
-        round(float(oddness(row.mildest_input))),
+        float(np.round(oddness(row.mildest_input))),
         is_gradient,
         row.size,
     )
