@@ -74,6 +74,7 @@ class Kind(Word):
     """A finite number stands where NaN or an infinity is due."""
     ZERO = "zero"
     INEXACT = "inexact"
+    TRUNCATED = "truncated"
     # Nothing was judged.
     UNSUPPORTED = "unsupported"
     NO_GRADIENTS = "no-gradients"
@@ -100,6 +101,7 @@ _SENTENCES = {
     Kind.HIDDEN: "a finite number where NaN or an infinity is due",
     Kind.ZERO: "0 where the exact answer is not",
     Kind.INEXACT: "an error past the budget",
+    Kind.TRUNCATED: "truncation: results are cut towards zero, not rounded",
     Kind.NO_GRADIENTS: "no gradients were taken",
     Kind.GAVE_UP: "not run: gave up after {}",
 }

@@ -51,6 +51,7 @@ class Clue(Word):
         "cancellation",
         "cancellation: the result is a small difference of much larger terms",
     )
+    TRUNCATION = "truncation", "truncation: results are cut towards zero, not rounded to nearest"
     FLUSHED_INPUT = "flushed-input", "subnormal inputs are flushed to zero"
     SUBNORMAL_RESULT = "subnormal-result", "a subnormal result loses digits or is flushed to zero"
     ABSORBED = "absorbed", "a small result is lost beside larger terms, and comes back as 0"

@@ -8,11 +8,14 @@ import numpy as np
 from opgauge.core.arrays import Array, Shape, is_discrete
 from opgauge.core.formats import FORMATS, Format
 from opgauge.ops.answer import Exact, Kink
+from opgauge.ops.rounding import half_ulp
 from opgauge.ops.wide import QUAD, as_float64
 
 _LARGEST = np.finfo(np.float64).max
 _MOST_CONDITIONING = 1 / 256
 """Of the scale. Without a cap, large logits would excuse 2 for 1.0986."""
+_HIGHER_ORDERS = 1 + 1 / 16
+"""Errors compound: 32 roundings in bfloat16 lose this much more than their sum."""
 
 
 @dataclass(frozen=True)
@@ -76,18 +79,22 @@ def budgeted(exact: Exact, storage: Format, computation: Format, *, is_gradient:
     if exact.value.dtype == QUAD:
         remainder = np.where(finite, as_float64(flat(exact.value) - value), 0)
 
-    roundings, accurate_roundings = (4, 1) if computation.is_half else (16, 4)
     scale = np.minimum(exact.scale, _LARGEST)
-    conditioning = np.fmin(
-        roundings * computation.accumulator.eps * exact.cond, scale * _MOST_CONDITIONING
-    )
-    budget = roundings * computation.eps * scale + conditioning + exact.drift
+    budget = _by_scale(scale, exact.cond, computation)
+    if computation.is_half and exact.lost:
+        u = computation.eps / 2
+        sharp = _by_steps(u, exact.lost(u), np.abs(value).reshape(shape))
+        sharp += _by_scale(scale, exact.cond, computation.accumulator)
+        if exact.kink:  # whose steps are not those of the slope that the definition chose
+            sharp = np.where(exact.kink.where, budget, sharp)
+        budget = np.fmin(budget, sharp)
+    budget = budget + exact.drift
     if exact.ceiling is not None:
         budget = np.minimum(budget, exact.ceiling)
     underflow = _lost_in_underflow(computation) * np.minimum(exact.gain, _LARGEST)
     budget = flat(budget + underflow)
     terms = np.abs(value) if exact.terms is None else np.minimum(flat(exact.terms), _LARGEST)
-    accurate_share = accurate_roundings * computation.eps
+    accurate_share = (1 if computation.is_half else 4) * computation.eps
     accurate = np.maximum(accurate_share * terms, computation.smallest_subnormal)
     if not storage.holds(computation):  # the result is rounded once more, to be stored
         last_rounding = storage.ulp(value) / 2 + storage.smallest_normal * storage.may_flush
@@ -120,6 +127,18 @@ def budgeted(exact: Exact, storage: Format, computation: Format, *, is_gradient:
         judged=judged,
         is_plain=not kink and judged is None and np.abs(value).max(initial=0) <= storage.max,
     )
+
+
+def _by_scale(scale: Array, cond: Array | float, computation: Format) -> Array:
+    roundings = 4 if computation.is_half else 16
+    conditioning = roundings * computation.accumulator.eps * cond
+    return roundings * computation.eps * scale + np.fmin(conditioning, scale * _MOST_CONDITIONING)
+
+
+def _by_steps(u: float, lost: Array | float, sizes: Array) -> Array:
+    """The last step rounds the result itself, so its half ulp is known, and always allowed."""
+    earlier = np.maximum(lost - u * sizes, 0) * _HIGHER_ORDERS
+    return earlier + half_ulp(u, sizes + earlier)
 
 
 def _lost_in_underflow(format: Format) -> float:

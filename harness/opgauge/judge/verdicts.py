@@ -15,6 +15,7 @@ from opgauge.judge.measurement import Measurement, measure
 from opgauge.judge.stretches import stretches
 from opgauge.judge.symptoms import looseness, wrongness
 from opgauge.judge.trial import Trial
+from opgauge.judge.truncation import truncated
 from opgauge.judge.truth import Truth
 from opgauge.worker.call import Outcome
 
@@ -110,7 +111,12 @@ def _by_conventions(
 def verdict_on(measured: Measurement) -> Judgement:
     truth, errors, used = measured.truth, measured.errors, measured.used
     found = Judgement(Verdict.ACCURATE, budget_used=float(used.max()))
-    if not found.budget_used <= 1:
+    if (cut := truncated(measured)).size and np.isin(measured.wrong, cut).all():
+        worst = int(cut[measured.ulps[cut].argmax()])
+        found.verdict, found.failed, found.inaccuracy = Verdict.WRONG, cut.size, math.inf
+        found.kind, found.clue = Kind.TRUNCATED, Clue.TRUNCATION
+        found.budget_used = 2 * float(measured.ulps[worst])  # of the half ulp that rounding has
+    elif not found.budget_used <= 1:
         worst = measured.worst
         found.verdict, found.failed, found.inaccuracy = Verdict.WRONG, measured.wrong.size, math.inf
         found.kind = next(kind for kind, mask in measured.kinds().items() if mask[worst])

@@ -10,6 +10,7 @@ from opgauge.ops.conventions import holding
 from opgauge.ops.families.scalars import ACTIVATION_FAMILIES, PRELU_FAMILIES, PRELU_WEIGHTS
 from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.probes import slopes_probe
+from opgauge.ops.rounding import in_sigmoid, in_sigmoid_slope, saturating, steps
 from opgauge.ops.tensors import PER_CHANNEL, Tensor
 from opgauge.ops.validation import require_shape
 from opgauge.ops.wide import as_float64, drift, like, magnitude, product, total
@@ -19,7 +20,7 @@ def activation(
     input: Array, value: Exact, slope: Exact, factor_gain: Array | float | None = None
 ) -> Answer:
     """An activation from its value and derivative. No gradient is owed at ±inf or NaN."""
-    slope = replace(slope, judged=np.isfinite(input))
+    slope = replace(slope, judged=np.isfinite(input)).reused()
     return Answer(value, lambda upstream: {"input": slope.times(upstream, factor_gain)})
 
 
@@ -42,11 +43,12 @@ def sigmoid(input: Array) -> Answer:
     y, complement = logistic(input)
     slope = y * complement
     cond = product(magnitude(slope), magnitude(input))
+    p, q = as_float64(y), as_float64(complement)
     # The usual gradient, y - y², keeps the left tail and loses the right one.
     return activation(
         input,
-        Exact(y, magnitude(y), cond=cond),
-        Exact(slope, magnitude(y) * (1 + magnitude(y)), cond=cond),
+        Exact(y, p, cond=cond, lost=lambda u: in_sigmoid(u, p, q)),
+        Exact(slope, p * (1 + p), cond=cond, lost=lambda u: in_sigmoid_slope(u, p, q)),
     )
 
 
@@ -55,7 +57,15 @@ def tanh(input: Array) -> Answer:
     """(exp(2x) - 1) / (exp(2x) + 1)"""
     y = np.tanh(input)
     up, down = logistic(2 * input)
-    return activation(input, Exact(y, magnitude(y)), Exact(4 * up * down, 1.0))
+    size, slope = magnitude(y), 4 * up * down
+    in_value = steps(3, size)  # m/(m + 2), where m is expm1(2x)
+
+    def in_slope(u: float) -> Array:
+        """As 1 - y² of the output, or by autodiff through that quotient."""
+        output, square, quotient_rule = 2 * size * in_value(u), u * size * size, 4 * u * slope
+        return saturating(output + square, slope) + quotient_rule
+
+    return activation(input, Exact(y, size, lost=in_value), Exact(slope, 1.0, lost=in_slope))
 
 
 def _two_slopes(input: Array, negative_slope: Array) -> Answer:
@@ -64,8 +74,12 @@ def _two_slopes(input: Array, negative_slope: Array) -> Answer:
     left, at_kink = as_float64(negative_slope), input == 0
     kink = Kink(at_kink, np.minimum(left, 1), np.maximum(left, 1))
     slope_scale = np.where(at_kink, np.maximum(np.abs(left), 1), magnitude(slopes))
+    size, is_left = magnitude(y), input < 0
+    # On the left the slope is rounded to the dtype, and then its product. The right is exact.
     return activation(
-        input, Exact(y, magnitude(y), gain=1 + np.abs(left)), Exact(slopes, slope_scale, kink=kink)
+        input,
+        Exact(y, size, gain=1 + np.abs(left), lost=steps(2 * is_left, size)),
+        Exact(slopes, slope_scale, kink=kink, lost=steps(is_left, slope_scale)),
     )
 
 
@@ -141,6 +155,7 @@ def _learned_slopes(input: Array, weight: Array, axis: int) -> Answer:
             drift=(drift(addends, 1) * terms.reshape(-1, 1)).reshape(weight.shape),
             gain=1 + by_weight(1 + magnitude(upstream)).sum(1).reshape(weight.shape),
             judged=np.asarray(by_weight(np.isfinite(input)).all(1)).reshape(weight.shape),
+            lost=steps(3, terms),  # the products, partial sums and the total
         )
         return {**answer.pullback(upstream), "weight": gradient}
 

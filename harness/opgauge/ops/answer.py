@@ -2,14 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
 
 from opgauge.core.arrays import Array
+from opgauge.ops.rounding import Lost
 from opgauge.ops.wide import as_float64, drift, like, magnitude, product, total
 
 Reduction = Literal["none", "mean", "sum"]
+_SUM_ROUNDINGS = 2
+"""Partial sums, such as those of rows, and the total. The accumulator's own are `drift`."""
+_MEAN_ROUNDINGS = 2
+"""The count or its reciprocal, and the quotient."""
 
 
 class Undefined(ValueError):
@@ -46,9 +52,27 @@ class Exact:
     kink: Kink | None = None
     judged: Array | None = None
     """False where any result passes."""
+    lost: Lost | None = None
+    """What the textbook formula can lose step by step. It sharpens the budget in 16 bits."""
 
-    def times(self, factor: Array, factor_gain: Array | float | None = None) -> "Exact":
-        """Multiplies by a weight or an upstream.
+    @property
+    def sizes(self) -> Array:
+        return magnitude(self.value) if self.terms is None else self.terms
+
+    def reused(self) -> "Exact":
+        """For a slope, which meets several upstreams."""
+        return replace(self, lost=cache(self.lost)) if self.lost else self
+
+    def rounded(self, count: int = 1) -> "Exact":
+        """After so many more steps, each of which may be taken term by term."""
+        if not (count and (before := self.lost)):
+            return self
+        return replace(self, lost=lambda u: before(u) + count * u * self.sizes)
+
+    def times(
+        self, factor: Array, factor_gain: Array | float | None = None, *, roundings: int = 1
+    ) -> "Exact":
+        """Multiplies by a weight or an upstream, in so many roundings.
 
         If the factor underflows, `factor_gain` multiplies what is lost; by default the scale.
         """
@@ -56,6 +80,7 @@ class Exact:
         stretch = np.abs(signed)
         gain_before = self.gain * stretch
         gain_of_factor = self.scale if factor_gain is None else factor_gain
+        lost = self.lost
         return replace(
             self,
             value=product(factor, self.value),
@@ -65,7 +90,8 @@ class Exact:
             drift=self.drift * stretch,
             gain=1 + gain_before + gain_of_factor,  # the 1 is for the product's own underflow
             kink=self.kink and replace(self.kink, unit=self.kink.unit * signed),
-        )
+            lost=None if lost is None else lambda u: product(stretch, np.asarray(lost(u))),
+        ).rounded(roundings)
 
     def summed(self, divisor: Array) -> "Exact":
         """The sum of all elements over `divisor`."""
@@ -74,15 +100,16 @@ class Exact:
         def share(field: Any) -> Array:
             return np.asarray(np.broadcast_to(field / size, self.value.shape).sum())
 
-        scale = share(self.scale)
+        scale, lost = share(self.scale), self.lost
         return Exact(
             np.asarray(total(self.value) / divisor),
             scale,
-            terms=share(magnitude(self.value) if self.terms is None else self.terms),
+            terms=share(self.sizes),
             cond=share(self.cond),
             drift=share(self.drift) + drift(self.value) * scale,
             gain=1 + share(self.gain),
-        )
+            lost=None if lost is None else lambda u: share(lost(u)),
+        ).rounded(_SUM_ROUNDINGS)
 
 
 Gradients = dict[str, Any]
@@ -120,22 +147,22 @@ def reduced(
         if divisor == 0:
             raise Undefined("a mean in which everything is ignored or has no weight")
 
-    def with_divisor_drift(exact: Exact) -> Exact:
-        if not divisor_drift:
-            return exact
-        sizes = magnitude(exact.value) if exact.terms is None else exact.terms
-        return replace(exact, drift=exact.drift + divisor_drift * sizes)
+    def divided(exact: Exact) -> Exact:
+        """With the errors that the divisor brings."""
+        if divisor_drift:
+            exact = replace(exact, drift=exact.drift + divisor_drift * exact.sizes)
+        return exact.rounded(_MEAN_ROUNDINGS if reduction == "mean" else 0)
 
     def pullback(upstream: Array) -> Gradients:
         each = upstream if reduction == "none" else np.asarray(upstream / divisor)
-        gradients: Gradients = {"input": with_divisor_drift(gradient(each))}
+        gradients: Gradients = {"input": divided(gradient(each))}
         if target_gradient:
-            gradients["target"] = lambda: with_divisor_drift(target_gradient(each))
+            gradients["target"] = lambda: divided(target_gradient(each))
         return gradients
 
     if reduction == "none":
         return Answer(losses, pullback)
-    return Answer(with_divisor_drift(losses.summed(divisor)), pullback)
+    return Answer(divided(losses.summed(divisor)), pullback)
 
 
 def elementwise_loss(
@@ -150,11 +177,13 @@ def elementwise_loss(
 ) -> Answer:
     """Weights and reduces a loss that is given, with its derivatives, for each element."""
 
+    slopes = slopes.reused()
+
     def chained(slopes: Exact, upstream: Array, factor_gain: Array | None = None) -> Exact:
         if weight is None:
             return slopes.times(upstream, factor_gain)
         unweighted = slopes.scale if factor_gain is None else factor_gain
-        return slopes.times(upstream * weight, unweighted * (1 + magnitude(weight)))
+        return slopes.times(upstream * weight, unweighted * (1 + magnitude(weight)), roundings=2)
 
     is_shared = weighted_mean and weight is not None
     return reduced(

@@ -18,6 +18,7 @@ from opgauge.ops.families.binary import (
 )
 from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.probes import binary_logit_probe, probability_probe
+from opgauge.ops.rounding import in_softplus_slope, saturating, steps
 from opgauge.ops.tensors import TARGET
 from opgauge.ops.validation import require_broadcast, require_shape
 from opgauge.ops.wide import QUAD, as_float64, like, magnitude, product
@@ -36,6 +37,10 @@ def _require_probabilities(name: str, values: Array) -> None:
         raise Undefined(f"{name} is outside [0, 1]")
 
 
+def _is_soft(target: Array) -> Array:
+    return (target > 0) & (target < 1)
+
+
 def _log_loss(p: Array, t: Array, log_floor: float) -> tuple[Exact, Exact]:
     _require_probabilities("a probability", p)
     _require_probabilities("a target", t)
@@ -45,8 +50,15 @@ def _log_loss(p: Array, t: Array, log_floor: float) -> tuple[Exact, Exact]:
     terms = magnitude(slope_if_zero - slope_if_one)
     # A certain, right prediction sits on the edge of the domain, where 0 is a subgradient too.
     edge = Kink((p == t) & ((p == 0) | (p == 1)), -as_float64(t), 1 - as_float64(t))
-    return Exact(loss, 1 + magnitude(loss)), Exact(
-        slope_if_zero + slope_if_one, terms, terms=terms, kink=edge
+
+    def in_loss(u: float) -> Array:
+        complement = as_float64(1 - t) * saturating(u, as_float64(p))  # 1 - p, before its logarithm
+        logs, mixing = 1, 3 * _is_soft(t)  # 1 - t, the products and the sum
+        return complement + u * (logs + mixing) * magnitude(loss)
+
+    in_slope = steps(4, terms)  # (p - t)/(p·(1 - p)), which has the most steps
+    return Exact(loss, 1 + magnitude(loss), lost=in_loss), Exact(
+        slope_if_zero + slope_if_one, terms, terms=terms, kink=edge, lost=in_slope
     )
 
 
@@ -54,7 +66,8 @@ def _log_odds_against(p: Array) -> Exact:
     """The target's slope. It is not judged where it is infinite, or a floor or clip applies."""
     log_p, log_not_p = _logs(p)
     terms = magnitude(log_p) + magnitude(log_not_p)
-    return Exact(log_not_p - log_p, 1 + terms, terms=terms, judged=terms < 16)
+    lost = steps(2, 1 + terms)  # 1 - p and a quotient; the logarithms and their difference
+    return Exact(log_not_p - log_p, 1 + terms, terms=terms, judged=terms < 16, lost=lost)
 
 
 def _reciprocals(p: Array, t: Array) -> Array:
@@ -68,7 +81,9 @@ def _floored(
     # torch keeps the constant in a float32 for every dtype.
     variance = np.maximum(input * (1 - input), like(input, np.float32(1e-12)))
     terms = magnitude((target * (1 - input) + (1 - target) * input) / variance)
-    slope = replace(slope, value=(input - target) / variance, scale=terms, terms=terms)
+    slope = replace(
+        slope, value=(input - target) / variance, scale=terms, terms=terms, lost=steps(4, terms)
+    )
     return elementwise_loss(
         loss,
         slope,
@@ -191,19 +206,46 @@ def binary_cross_entropy_with_logits(
     slope_if_one, slope_if_zero = -positive * not_p, negative * p
     terms, unit = magnitude(slope_if_zero) + magnitude(slope_if_one), np.ones(())
     # max(x, 0) - x·t + ... subtracts terms of size |x|, which is exact only for t = 0 or 1.
-    cancels = (target > 0) & (target < 1)
+    cancels = is_soft = _is_soft(target)
     if pos_weight is not None:
         unit = np.maximum(1, magnitude(pos_weight))
-        cancels |= (target > 0) & (input < 0)
+        cancels = is_soft | (target > 0) & (input < 0)
     scale = unit + magnitude(loss) + np.where(cancels, magnitude(input), 0)
+
+    def in_mass(u: float) -> Array | float:
+        """In pos_weight·t + 1 - t, in any order, and in a product with it."""
+        return 0.0 if pos_weight is None else u * (target > 0) * (2 + 4 * positive)
+
+    def in_loss(u: float) -> Array:
+        """As max(x, 0) - x·t + log(1 + exp(-|x|)), or (1 - t)·x + softplus(-x), or its mirror."""
+        size = magnitude(input)
+        softplus = saturating(u * (1 + size), excess) + 2 * u * excess
+        label = 2 * u * is_soft * size  # 1 - t, and its product with x
+        sums = (2 + 2 * is_soft) * u * magnitude(loss)
+        return (positive + negative) * softplus + label - in_mass(u) * log_p + sums
+
+    def in_slope(u: float) -> Array:
+        """As sigmoid(x) - t, or by autodiff through any of those."""
+        small, large = np.minimum(p, not_p), np.maximum(p, not_p)
+        sigmoid = saturating(in_softplus_slope(u, magnitude(input), large, small), small)
+        label = 3 * u * is_soft  # 1 - t, its product with the upstream, and a sum
+        return (positive + negative) * sigmoid + label + in_mass(u) + 2 * u * terms
 
     def target_slopes() -> Exact:
         slope = -input if pos_weight is None else log_not_p - pos_weight * log_p
-        return Exact(slope, unit * (1 + magnitude(input)), judged=np.isfinite(input))
+        # Autodiff subtracts two log-sigmoids, of three steps each, after the upstream meets them.
+        lost = steps(4 * unit, magnitude(log_p + log_not_p))
+        return Exact(slope, unit * (1 + magnitude(input)), judged=np.isfinite(input), lost=lost)
 
     return elementwise_loss(
-        Exact(loss, scale, cond=product(terms, magnitude(input))),
-        Exact(slope_if_zero + slope_if_one, unit, terms=terms, judged=np.isfinite(input)),
+        Exact(loss, scale, cond=product(terms, magnitude(input)), lost=in_loss),
+        Exact(
+            slope_if_zero + slope_if_one,
+            unit,
+            terms=terms,
+            judged=np.isfinite(input),
+            lost=in_slope,
+        ),
         reduction,
         weight,
         target_slopes=target_slopes,

@@ -18,6 +18,7 @@ from opgauge.ops.families.classes import (
 )
 from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.probes import class_probe
+from opgauge.ops.rounding import steps
 from opgauge.ops.softmax import Distribution
 from opgauge.ops.tensors import CLASS_INDICES, PER_CHANNEL, Tensor
 from opgauge.ops.validation import Mismatch, require_shape
@@ -91,9 +92,9 @@ def _classes_last(plain: Definition, input: Array, target: Array, **rest: Any) -
     def pullback(upstream: Array) -> dict[str, Exact]:
         gradient = answer.pullback(upstream)["input"]
         arrays = {k: v for k, v in vars(gradient).items() if np.ndim(v) == input.ndim}
-        return {
-            "input": replace(gradient, **{k: np.moveaxis(v, axis, -1) for k, v in arrays.items()})
-        }
+        moved: dict[str, Any] = {k: np.moveaxis(v, axis, -1) for k, v in arrays.items()}
+        moved["lost"] = lambda u: np.moveaxis(gradient.lost(u), axis, -1)
+        return {"input": replace(gradient, **moved)}
 
     return Answer(answer.value, pullback)
 
@@ -149,13 +150,15 @@ def nll_loss(
     labels = _Labels(input, target, weight, ignore_index)
     picked = np.take_along_axis(input, labels.index, labels.axis)
     losses = -product(labels.weights, picked).squeeze(labels.axis)
-    gain = 1 + magnitude(labels.weights)
+    gain, products = 1 + magnitude(labels.weights), int(weight is not None)
 
     def gradient(upstream: Array) -> Exact:
         slopes = -labels.weights * _with_class_axis(upstream, labels.axis)
-        return Exact(labels.scatter(slopes), labels.scatter(magnitude(slopes)), gain=gain)
+        sizes = labels.scatter(magnitude(slopes))
+        return Exact(labels.scatter(slopes), sizes, gain=gain, lost=steps(products, sizes))
 
-    exact = Exact(losses, magnitude(losses), gain=gain.squeeze(labels.axis))
+    size = magnitude(losses)
+    exact = Exact(losses, size, gain=gain.squeeze(labels.axis), lost=steps(products, size))
     return reduced(exact, gradient, reduction, labels.weights)
 
 
@@ -207,16 +210,25 @@ def cross_entropy(
     scale = row.sum(product(sizes, np.asarray(log_p.scale)))
     dense = label_smoothing or not is_discrete(target)
     class_drift = drift(addends, axis) if dense else np.asarray(0.0)
+    # Smoothing rounds its constant, that one's complement or share, a product and a sum.
+    mass_roundings = 4 * bool(label_smoothing) + (weight is not None)
+
+    def in_losses(u: float) -> Array:
+        mixing = (mass_roundings + 2 * bool(dense)) * u * magnitude(addends)  # products and a sum
+        return row.sum(product(sizes, row.in_log_p(u)) + mixing).squeeze(axis)
+
     losses = Exact(
         -total(addends, axis).squeeze(axis),
         scale.squeeze(axis),
         cond=row.sum(product(sizes, row.extent)).squeeze(axis),
         drift=((row.drift + class_drift) * scale).squeeze(axis),
         gain=1 + row.sum(sizes).squeeze(axis),
+        lost=in_losses,
     )
 
     def gradient(upstream: Array) -> Exact:
-        slopes = row.pullback(mass)
+        # The upstream may meet the mass first, and their product is rounded.
+        slopes = row.pullback(mass, in_upstream=steps(mass_roundings + 1, sizes))
         mass_drift = (drift(mass, axis) if dense else 0.0) * slopes.scale
         # Each class's share of a small upstream may underflow before the shares are summed.
         factor_gain = slopes.scale + row.p64 * row.sum(sizes > 0)
@@ -227,7 +239,8 @@ def cross_entropy(
         slopes = replace(log_p, judged=np.isfinite(log_p.scale))
         if weight is not None:
             slopes = slopes.times(weight.reshape(-1, *[1] * (input.ndim - axis - 1)))
-        return slopes.times((like(input, label_smoothing) - 1) * _with_class_axis(upstream, axis))
+        factor = (like(input, label_smoothing) - 1) * _with_class_axis(upstream, axis)
+        return slopes.times(factor, roundings=3 if label_smoothing else 1)
 
     return reduced(
         losses, gradient, reduction, shares, None if shares is not None else target_gradient

@@ -5,13 +5,23 @@ from functools import partial
 from typing import Any
 
 from opgauge.core.arrays import Array
-from opgauge.ops.answer import Answer, Undefined
+from opgauge.ops.answer import Answer, Exact, Gradients, Undefined
 from opgauge.ops.op import Convention, Definition
 from opgauge.ops.wide import like
 
 
 def scaled(answer: Answer, factor: Array) -> Answer:
-    return Answer(answer.value.times(factor), lambda upstream: answer.pullback(upstream * factor))
+    """The factor is rounded, and so is its product."""
+
+    def pullback(upstream: Array) -> Gradients:
+        gradients = answer.pullback(upstream * factor).items()
+        return {name: partial(_rounded_twice, gradient) for name, gradient in gradients}
+
+    return Answer(answer.value.times(factor, roundings=2), pullback)
+
+
+def _rounded_twice(gradient: Exact | Callable[[], Exact]) -> Exact:
+    return (gradient() if callable(gradient) else gradient).rounded(2)
 
 
 def holding(description: str, **held: Any) -> Convention:

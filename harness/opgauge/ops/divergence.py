@@ -11,6 +11,7 @@ from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, both, reducing, scal
 from opgauge.ops.families.distributions import DIVERGENCE_FAMILIES
 from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.probes import divergence_probe
+from opgauge.ops.rounding import steps
 from opgauge.ops.tensors import PREDICTION, TARGET
 from opgauge.ops.validation import require_shape
 from opgauge.ops.wide import EXP_GAIN, like, magnitude, product
@@ -39,7 +40,9 @@ def _losses(log_q: Array, p: Array, log_p: Array) -> Exact:
     gain = EXP_GAIN * (
         1 + np.minimum(magnitude(log_p), 1e3) + np.where(np.isinf(log_q), 0, magnitude(log_q))
     )
-    return Exact(product(p, log_p - log_q), magnitude(p) + terms, terms=terms, gain=gain)
+    # The logarithm or the exponential, a product for each term, and their difference.
+    lost = steps(3, terms)
+    return Exact(product(p, log_p - log_q), magnitude(p) + terms, terms=terms, gain=gain, lost=lost)
 
 
 def _clipped(plain: Definition, input: Array, target: Array, **params: Any) -> Answer:
@@ -51,7 +54,9 @@ def _clipped(plain: Definition, input: Array, target: Array, **params: Any) -> A
         (magnitude(input - np.log(floor)) < 0.75) | (magnitude(input) < 0.01), -magnitude(p), 0.0
     )
     slopes = Exact(np.where(log_q == input, -p, 0), magnitude(p), kink=edge)
-    return _reduced(input, _losses(log_q, p, np.log(p)), slopes, params["reduction"])
+    # It is computed from probabilities, as t·log(t/q), whose steps are other ones.
+    losses = replace(_losses(log_q, p, np.log(p)), lost=None)
+    return _reduced(input, losses, slopes, params["reduction"])
 
 
 _CLIPPED = Convention("probabilities are clipped at 1e-7", _clipped)
@@ -84,8 +89,10 @@ def kl_div(
 
     def target_slopes() -> Exact:
         terms = 1 + magnitude(log_p) + magnitude(input)
-        slope = Exact(1 + log_p - input, terms, terms=terms, judged=np.isfinite(terms))
-        return slope.times(p, EXP_GAIN * terms) if log_target else slope
+        lost = steps(3, terms)  # the logarithm, or t/t for the 1, and two sums
+        slope = Exact(1 + log_p - input, terms, terms=terms, judged=np.isfinite(terms), lost=lost)
+        return slope.times(p, EXP_GAIN * terms, roundings=2) if log_target else slope
 
-    losses, slopes = _losses(input, p, log_p), Exact(-p, magnitude(p), gain=EXP_GAIN)
+    losses, size = _losses(input, p, log_p), magnitude(p)
+    slopes = Exact(-p, size, gain=EXP_GAIN, lost=steps(log_target, size))
     return _reduced(input, losses, slopes, reduction, target_slopes=target_slopes)

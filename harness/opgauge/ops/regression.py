@@ -11,6 +11,7 @@ from opgauge.ops.answer import Answer, Exact, Kink, Reduction, elementwise_loss
 from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, holding, reducing, times
 from opgauge.ops.families.pairs import ELEMENT_WEIGHTS, pair_families
 from opgauge.ops.op import op
+from opgauge.ops.rounding import nothing, rounds, saturating, steps
 from opgauge.ops.tensors import TARGET
 from opgauge.ops.validation import require_shape
 from opgauge.ops.wide import like, magnitude
@@ -33,13 +34,15 @@ def _same_shapes(input: Array, target: Array, weight: Array | None = None, **_: 
 
 def _of_error(losses: Exact, slopes: Exact, *arguments: Any, **keywords: Any) -> Answer:
     """The error falls as the target rises."""
-    opposite = partial(slopes.times, like(slopes.value, -1), 0.0)
+    opposite = partial(slopes.times, like(slopes.value, -1), 0.0, roundings=0)
     return elementwise_loss(losses, slopes, *arguments, **keywords, target_slopes=opposite)
 
 
 def _absolute(error: Array) -> tuple[Exact, Exact]:
     kink = Kink(error == 0, -1.0, 1.0)
-    return Exact(np.abs(error), magnitude(error), gain=2.0), Exact(np.sign(error), 1.0, kink=kink)
+    size = magnitude(error)
+    losses = Exact(np.abs(error), size, gain=2.0, lost=steps(1, size))
+    return losses, Exact(np.sign(error), 1.0, kink=kink, lost=nothing)
 
 
 @op(
@@ -73,9 +76,10 @@ def mse_loss(
     """(x - t)²; with weights, the mean divides by their sum"""
     error = input - target
     loss, slope = error * error, 2 * error
+    size, slope_size = magnitude(loss), magnitude(slope)
     return _of_error(
-        Exact(loss, magnitude(loss)),
-        Exact(slope, magnitude(slope), gain=4.0),
+        Exact(loss, size, lost=steps(3, size)),  # the square doubles the difference's rounding
+        Exact(slope, slope_size, gain=4.0, lost=steps(1, slope_size)),
         reduction,
         weight,
         weighted_mean=True,
@@ -89,7 +93,21 @@ def _smoothed(error: Array, beta: float) -> tuple[Exact, Exact]:
     slope = np.where(inside, error / width, np.sign(error))
     scale = np.where(inside, magnitude(loss), magnitude(error) + beta / 2)
     gain = 1 + 1 / beta
-    return Exact(loss, scale, gain=gain), Exact(slope, 1.0, gain=gain)
+    by_beta = 2 * rounds(beta)  # beta itself, and a quotient or a product with it
+
+    def in_loss(u: float) -> Array:
+        """As two branches, or as c²/(2·beta) + (|d| - c), where c is |d| clipped at beta."""
+        size = magnitude(error)
+        difference, excess, corner = size, size - beta, (1 + by_beta) * beta / 2
+        linear = difference + excess + corner + magnitude(loss)
+        return u * np.where(inside, (3 + by_beta) * magnitude(loss), linear)
+
+    def in_slope(u: float) -> Array:
+        size = magnitude(slope)
+        # Autodiff through the clipped form gives 1 + (d/beta - 1).
+        return (1 + by_beta) * u * size + inside * saturating(u * (1 + size), size)
+
+    return Exact(loss, scale, gain=gain, lost=in_loss), Exact(slope, 1.0, gain=gain, lost=in_slope)
 
 
 @op(
@@ -135,5 +153,8 @@ def huber_loss(
     weight: Array | None = None,
 ) -> Answer:
     """(x - t)² / 2 if |x - t| < delta, else delta·(|x - t| - delta/2)"""
-    losses, slopes = (each.times(like(input, delta)) for each in _smoothed(input - target, delta))
+    factor, by_delta = like(input, delta), 2 * rounds(delta)
+    losses, slopes = (
+        each.times(factor, roundings=by_delta) for each in _smoothed(input - target, delta)
+    )
     return _of_error(losses, slopes, reduction, weight)

@@ -9,9 +9,13 @@ from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Exact, Undefined
 from opgauge.ops.families.logits import SOFTMAX_FAMILIES
 from opgauge.ops.op import Convention, Definition, op
+from opgauge.ops.rounding import Lost, half_ulp, nothing, saturating
 from opgauge.ops.tensors import PREDICTION
 from opgauge.ops.validation import Mismatch
 from opgauge.ops.wide import EXP_GAIN, as_float64, drift, magnitude, product, total
+
+_NO_MASS = 1e300
+"""A finite stand-in for a masked class's gap, so that its product with a p of 0 is 0."""
 
 
 class Distribution:
@@ -33,22 +37,46 @@ class Distribution:
         self.drift = drift(exps, axis)
 
         x = as_float64(logits)
-        self.gap = self._at_top(x) - x
+        self._max = self._at_top(x)
+        self.gap = self._max - x
         self.p64 = as_float64(self.p)
         magnitudes = np.where(np.isfinite(x), np.abs(x), 0)
         self.extent = magnitudes + self.sum(self.p64 * magnitudes)
         """The sizes of the two terms of x - logsumexp(x)."""
+        self._losses: dict[float, tuple[Array, Array]] = {}
 
     @cached_property
     def log_p(self) -> Exact:
         value = self._shifted - np.log1p(self._others)
         scale = 1 + self.gap + np.log1p(as_float64(self._others))
-        return Exact(value, scale, cond=self.extent, drift=self.drift * scale)
+        return Exact(value, scale, cond=self.extent, drift=self.drift * scale, lost=self.in_log_p)
+
+    def in_log_p(self, u: float) -> Array:
+        return self._lost(u)[0]
+
+    def in_p(self, u: float) -> Array:
+        return self._lost(u)[1]
+
+    def _lost(self, u: float) -> tuple[Array, Array]:
+        """Log p is x - max - log Σ or x - logsumexp(x), and p is exp(x - max)/Σ or exp(log p)."""
+        if u not in self._losses:
+            gap, log_sum = np.minimum(self.gap, _NO_MASS), np.log1p(self._others)
+            shift = half_ulp(u, gap)
+            exp = shift + u * (2 * gap + (gap > 0))  # in base 2, log2(e) and its product round too
+            total = self.sum(self.p64 * exp) + saturating(u, self._others)
+            logsumexp = np.minimum(half_ulp(u, self._max + log_sum), log_sum)
+            in_log_sum = total + half_ulp(u, log_sum) + logsumexp
+            in_log_p = shift + in_log_sum + u * (self.gap + log_sum)
+            as_quotient = exp + total + 2 * u  # a reciprocal, and the product with it
+            self._losses[u] = in_log_p, product(self.p64, np.maximum(as_quotient, in_log_p + u))
+        return self._losses[u]
 
     def sum(self, values: Array) -> Array:
         return values.sum(self.axis, keepdims=True)
 
-    def pullback(self, upstream: Array, sizes: Array | None = None) -> Exact:
+    def pullback(
+        self, upstream: Array, sizes: Array | None = None, in_upstream: Lost = nothing
+    ) -> Exact:
         """upstream - p·Σupstream: the gradient of log p. `sizes` are the upstream's scales."""
         own, others = self._at_top(upstream), self._sum_of_others(upstream)
         value = upstream - self.p * (own + others)
@@ -64,6 +92,14 @@ class Distribution:
         # x - max(x) hands a largest class the rounding errors of the whole row.
         share = product(self.p64, np.asarray(self.log_p.scale)) + (self.gap == 0)
         scale = sizes + share * self.sum(sizes)
+
+        def lost(u: float) -> Array:
+            given = np.broadcast_to(in_upstream(u), value.shape)
+            # The sum is rounded, divided by the row's own, and multiplied.
+            subtracted = magnitude(own + others) * (self.in_p(u) + 3 * u * self.p64)
+            each = given + self.p64 * self.sum(given) + subtracted + u * magnitude(value)
+            return each + (self.gap == 0) * self.sum(each)
+
         return Exact(
             value,
             scale,
@@ -71,6 +107,7 @@ class Distribution:
             cond=product(scale, self.extent),
             drift=self.drift * scale,
             gain=1 + EXP_GAIN * self.sum(magnitudes),
+            lost=lost,
         )
 
     def _at_top(self, values: Array) -> Array:
@@ -121,12 +158,23 @@ def softmax(input: Array, dim: int = -1) -> Answer:
 
     def pullback(upstream: Array) -> dict[str, Exact]:
         sizes = magnitude(upstream)
-        gradient = row.pullback(row.p * upstream, scale * sizes)
+        # Autodiff divides the upstream by the sum, subtracts, and multiplies by the exponential.
+        gradient = row.pullback(
+            row.p * upstream, scale * sizes, lambda u: sizes * (row.in_p(u) + 2 * u * p)
+        )
         gain = gradient.gain + EXP_GAIN * sizes + p * row.sum(1 + sizes)
         return {"input": replace(gradient, gain=gain)}
 
     cond = product(p, row.extent)
-    value = Exact(row.p, scale, cond=cond, drift=row.drift * scale, gain=EXP_GAIN, ceiling=p / 2)
+    value = Exact(
+        row.p,
+        scale,
+        cond=cond,
+        drift=row.drift * scale,
+        gain=EXP_GAIN,
+        ceiling=p / 2,
+        lost=row.in_p,
+    )
     return Answer(value, pullback)
 
 
