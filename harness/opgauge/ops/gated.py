@@ -293,5 +293,10 @@ def gelu(input: Array, *, approximate: Literal["none", "tanh"] = "none") -> Answ
         in_gate = _in_erf_gate(input, gate, gate_slope)
     y, slope, terms = _gated(input, gate, gate_slope)
     in_value, in_slope = _in_gated(magnitude(input), y, terms, *in_gate)
+
+    def in_any_slope(u: float) -> Array:
+        """Multiplied out, the slope's small terms may be added to x/2's own 1/2 first."""
+        return in_slope(u) + saturating(u, magnitude(slope - gate))
+
     value = Exact(y, np.maximum(magnitude(y), extent), gain=2.0, lost=in_value)
-    return activation(input, value, Exact(slope, slope_scale, terms=terms, lost=in_slope))
+    return activation(input, value, Exact(slope, slope_scale, terms=terms, lost=in_any_slope))

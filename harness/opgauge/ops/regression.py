@@ -104,8 +104,8 @@ def _smoothed(error: Array, beta: float) -> tuple[Exact, Exact]:
 
     def in_slope(u: float) -> Array:
         size = magnitude(slope)
-        # Autodiff through the clipped form gives 1 + (d/beta - 1).
-        return (1 + by_beta) * u * size + inside * saturating(u * (1 + size), size)
+        # Autodiff through the clipped form gives 1 + (d/beta - 1), adding d/beta in two halves.
+        return (1 + by_beta) * u * size + inside * saturating(u * (2 + size), size)
 
     return Exact(loss, scale, gain=gain, lost=in_loss), Exact(slope, 1.0, gain=gain, lost=in_slope)
 

@@ -43,7 +43,7 @@ class Distribution:
         magnitudes = np.where(np.isfinite(x), np.abs(x), 0)
         self.extent = magnitudes + self.sum(self.p64 * magnitudes)
         """The sizes of the two terms of x - logsumexp(x)."""
-        self._losses: dict[float, tuple[Array, Array]] = {}
+        self._lost: dict[tuple[str, float], Array] = {}
 
     @cached_property
     def log_p(self) -> Exact:
@@ -51,25 +51,35 @@ class Distribution:
         scale = 1 + self.gap + np.log1p(as_float64(self._others))
         return Exact(value, scale, cond=self.extent, drift=self.drift * scale, lost=self.in_log_p)
 
-    def in_log_p(self, u: float) -> Array:
-        return self._lost(u)[0]
+    def _in_exps(self, u: float) -> tuple[Array, Array, Array]:
+        """What x - max loses; and, relative to their sizes, its exponentials and their sum."""
+        gap = np.minimum(self.gap, _NO_MASS)
+        shift = half_ulp(u, gap)
+        exps = shift + u * (2 * gap + (gap > 0))  # in base 2, log2(e) and its product round too
+        return shift, exps, self.sum(self.p64 * exps) + saturating(u, self._others)
 
     def in_p(self, u: float) -> Array:
-        return self._lost(u)[1]
+        """As exp(x - max) times the reciprocal of the sum."""
+        if (key := ("p", u)) not in self._lost:
+            _, exps, total = self._in_exps(u)
+            self._lost[key] = self.p64 * (exps + total + 2 * u)
+        return self._lost[key]
 
-    def _lost(self, u: float) -> tuple[Array, Array]:
-        """Log p is x - max - log Σ or x - logsumexp(x), and p is exp(x - max)/Σ or exp(log p)."""
-        if u not in self._losses:
-            gap, log_sum = np.minimum(self.gap, _NO_MASS), np.log1p(self._others)
-            shift = half_ulp(u, gap)
-            exp = shift + u * (2 * gap + (gap > 0))  # in base 2, log2(e) and its product round too
-            total = self.sum(self.p64 * exp) + saturating(u, self._others)
+    def in_log_p(self, u: float) -> Array:
+        """As x - max - log Σ, or as x - logsumexp(x)."""
+        if (key := ("log p", u)) not in self._lost:
+            shift, _, total = self._in_exps(u)
+            log_sum = np.log1p(self._others)
             logsumexp = np.minimum(half_ulp(u, self._max + log_sum), log_sum)
             in_log_sum = total + half_ulp(u, log_sum) + logsumexp
-            in_log_p = shift + in_log_sum + u * (self.gap + log_sum)
-            as_quotient = exp + total + 2 * u  # a reciprocal, and the product with it
-            self._losses[u] = in_log_p, product(self.p64, np.maximum(as_quotient, in_log_p + u))
-        return self._losses[u]
+            self._lost[key] = shift + in_log_sum + u * (self.gap + log_sum)
+        return self._lost[key]
+
+    def in_any_p(self, u: float) -> Array:
+        """A backward pass may also rebuild p, as exp(log p)."""
+        if (key := ("any p", u)) not in self._lost:
+            self._lost[key] = np.fmax(self.in_p(u), self.p64 * (self.in_log_p(u) + u))
+        return self._lost[key]
 
     def sum(self, values: Array) -> Array:
         return values.sum(self.axis, keepdims=True)
@@ -96,7 +106,7 @@ class Distribution:
         def lost(u: float) -> Array:
             given = np.broadcast_to(in_upstream(u), value.shape)
             # The sum is rounded, divided by the row's own, and multiplied.
-            subtracted = magnitude(own + others) * (self.in_p(u) + 3 * u * self.p64)
+            subtracted = magnitude(own + others) * (self.in_any_p(u) + 3 * u * self.p64)
             each = given + self.p64 * self.sum(given) + subtracted + u * magnitude(value)
             return each + (self.gap == 0) * self.sum(each)
 
