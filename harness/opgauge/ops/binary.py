@@ -111,7 +111,14 @@ def _clipping(bound: str) -> Convention:
         at_bound = (magnitude(input / low - 1) < 0.25) | (input == high)
         edge = Kink(at_bound, np.minimum(free, 0), np.maximum(free, 0))
         slope = replace(slope, value=np.where(p == input, slope.value, 0), kink=edge)
-        return elementwise_loss(loss, slope, reduction, weight, factor_gain=_reciprocals(p, target))
+        return elementwise_loss(
+            loss,
+            slope,
+            reduction,
+            weight,
+            factor_gain=_reciprocals(p, target),
+            target_slopes=lambda: _log_odds_against(p),
+        )
 
     return Convention(f"probabilities are clipped at {bound}", define)
 
@@ -125,7 +132,10 @@ def _linear(
         1 + magnitude(at_zero) + magnitude(at_one),
     )
     slope = Exact(at_one - at_zero, terms, judged=np.isfinite(terms) & (terms < 100))
-    return elementwise_loss(Exact(loss, terms * (1 + magnitude(x))), slope, reduction, weight)
+    losses, unjudged = Exact(loss, terms * (1 + magnitude(x))), np.zeros(x.shape, bool)
+    return elementwise_loss(
+        losses, slope, reduction, weight, target_slopes=lambda: replace(slope, judged=unjudged)
+    )
 
 
 def _swapping(logs: Callable[[Array], tuple[Array, Array]]) -> Convention:

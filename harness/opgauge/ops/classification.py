@@ -1,13 +1,14 @@
 """Losses over classes, which lie on axis 1, or on axis 0 of an input without a batch."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 from annotated_types import Ge, Le
 
 from opgauge.core.arrays import Array, is_discrete
-from opgauge.ops.answer import Answer, Exact, Reduction, Undefined, reduced
+from opgauge.ops.answer import Answer, Exact, Gradients, Reduction, Undefined, reduced
 from opgauge.ops.conventions import SUM_NOT_MEAN, holding, reducing
 from opgauge.ops.families.classes import (
     CLASS_FAMILIES,
@@ -89,12 +90,15 @@ def _classes_last(plain: Definition, input: Array, target: Array, **rest: Any) -
     _classes_fit(input, target, rest["weight"])
     answer = plain(input, target, **rest)
 
-    def pullback(upstream: Array) -> dict[str, Exact]:
-        gradient = answer.pullback(upstream)["input"]
+    def moved_back(exact: Any) -> Exact:
+        gradient = exact() if callable(exact) else exact
         arrays = {k: v for k, v in vars(gradient).items() if np.ndim(v) == input.ndim}
         moved: dict[str, Any] = {k: np.moveaxis(v, axis, -1) for k, v in arrays.items()}
         moved["lost"] = lambda u: np.moveaxis(gradient.lost(u), axis, -1)
-        return {"input": replace(gradient, **moved)}
+        return replace(gradient, **moved)
+
+    def pullback(upstream: Array) -> Gradients:
+        return {k: partial(moved_back, exact) for k, exact in answer.pullback(upstream).items()}
 
     return Answer(answer.value, pullback)
 

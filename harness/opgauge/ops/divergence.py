@@ -1,6 +1,7 @@
 """Kullback-Leibler divergence, of log-probabilities from a target."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -45,6 +46,13 @@ def _losses(log_q: Array, p: Array, log_p: Array) -> Exact:
     return Exact(product(p, log_p - log_q), magnitude(p) + terms, terms=terms, gain=gain, lost=lost)
 
 
+def _target_slopes(log_q: Array, p: Array, log_p: Array, log_target: bool) -> Exact:
+    terms = 1 + magnitude(log_p) + magnitude(log_q)
+    lost = steps(3, terms)  # the logarithm, or t/t for the 1, and two sums
+    slope = Exact(1 + log_p - log_q, terms, terms=terms, judged=np.isfinite(terms), lost=lost)
+    return slope.times(p, EXP_GAIN * terms, roundings=2) if log_target else slope
+
+
 def _clipped(plain: Definition, input: Array, target: Array, **params: Any) -> Answer:
     floor = like(input, _CLIP)
     p = np.minimum(np.maximum(np.exp(target) if params["log_target"] else target, floor), 1)
@@ -56,7 +64,12 @@ def _clipped(plain: Definition, input: Array, target: Array, **params: Any) -> A
     slopes = Exact(np.where(log_q == input, -p, 0), magnitude(p), kink=edge)
     # It is computed from probabilities, as t·log(t/q), whose steps are other ones.
     losses = replace(_losses(log_q, p, np.log(p)), lost=None)
-    return _reduced(input, losses, slopes, params["reduction"])
+
+    def target_slopes() -> Exact:
+        slope = _target_slopes(log_q, p, np.log(p), params["log_target"])
+        return replace(slope, judged=(p > 2 * floor) & (p < 0.99), lost=None)  # clear of the clip
+
+    return _reduced(input, losses, slopes, params["reduction"], target_slopes=target_slopes)
 
 
 _CLIPPED = Convention("probabilities are clipped at 1e-7", _clipped)
@@ -86,13 +99,7 @@ def kl_div(
 ) -> Answer:
     """t·(log t - x), where x is a log-probability"""
     p, log_p = (np.exp(target), target) if log_target else (target, np.log(target))
-
-    def target_slopes() -> Exact:
-        terms = 1 + magnitude(log_p) + magnitude(input)
-        lost = steps(3, terms)  # the logarithm, or t/t for the 1, and two sums
-        slope = Exact(1 + log_p - input, terms, terms=terms, judged=np.isfinite(terms), lost=lost)
-        return slope.times(p, EXP_GAIN * terms, roundings=2) if log_target else slope
-
+    target_slopes = partial(_target_slopes, input, p, log_p, log_target)
     losses, size = _losses(input, p, log_p), magnitude(p)
     slopes = Exact(-p, size, gain=EXP_GAIN, lost=steps(log_target, size))
     return _reduced(input, losses, slopes, reduction, target_slopes=target_slopes)
