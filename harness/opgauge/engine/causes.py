@@ -52,7 +52,9 @@ def explained(
         if not (failing := [row for row in left.values() if row.fails]):
             break
         plainest = min(failing, key=lambda row: _plainness(row, case(row)))
-        if numeric and plainest.budget_used < CLEAR:  # the faint edge of a fault that is known
+        if (
+            numeric and plainest.budget_used < CLEAR and plainest.kind in FINITE
+        ):  # the faint edge of a fault that is known
             cause, example = (
                 replace(numeric[0], covers=lambda row, _: row.kind in FINITE),
                 numeric[1],
@@ -69,6 +71,8 @@ def explained(
 def _probed(
     subject: Subject, row: ResultRow, case: Case, failing: Sequence[ResultRow], seed: int
 ) -> Cause:
+    if row.kind == Kind.TRUNCATED:
+        return Cause(row.clue, lambda other, _: other.budget_used < CLEAR)
     attempt = attempt_at(subject, case, row, seed)
     if not attempt.fails:
         return Cause(Clue.UNSTEADY, lambda *_: True)
@@ -96,6 +100,7 @@ def _plainness(row: ResultRow, case: Case) -> tuple[object, ...]:
     arguments = len(set(row.arguments.split()) - {"reduction=none"})
     return (
         row.budget_used < CLEAR,
+        row.kind != Kind.TRUNCATED,
         layout + ("distant" in layouts),
         is_unusual,
         row.reach.rank,

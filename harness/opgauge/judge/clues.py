@@ -56,6 +56,11 @@ class Clue(Word):
         "Autodiff through abs, max or sign gives that. Branch with `where`, or write the backward.",
     )
     FALSE_ZERO = "false-zero", "0 where the exact answer is not"
+    TRUNCATION = (
+        "truncation",
+        "truncation: results are cut towards zero, not rounded to nearest",
+        "Convert with rounding to nearest even, and not by a shift or a mask.",
+    )
     WRONG_SIGN = "wrong-sign", "the wrong sign"
     CONSTANT_FACTOR = "constant-factor", "off by a constant factor"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from opgauge.core.faults import Fault, Reach
+from opgauge.core.faults import Fault, Kind, Reach
 from opgauge.core.quantities import Quantity
 from opgauge.judge import reach
 from opgauge.judge.form import faults_of_form
@@ -53,11 +53,13 @@ def evidence(
             size and arrays and all(a.size == size and a.dtype.kind in "fViub" for a in arrays)
         ):
             return Evidence(faults, Mildest())
-        measurements = by_conventions(trial, quantity, arrays, conventions)[1]
+        found, measurements = by_conventions(trial, quantity, arrays, conventions)
         is_alike = trial.truths()[quantity][0].value.size == size  # a convention may reshape it
         sizes = reach.demands(trial, quantity)
         sizes = sizes if is_alike else np.full(size, sizes.max(initial=0))
         ranks = reach.ranks(trial, sizes)
+        if found.kind == Kind.TRUNCATED:  # of the whole result, whose elements are within budget
+            faults.append(Fault(found.kind, reach=reach.REACHES[ranks.min()]))
         candidates = [_mildest(each, sizes, ranks) for each in measurements if each.wrong.size]
         _, mildest = min(candidates, key=lambda each: each[0], default=((), Mildest()))
         return Evidence(faults + stretches(measurements, ranks), mildest)

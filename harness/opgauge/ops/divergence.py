@@ -1,6 +1,7 @@
 """Kullback-Leibler divergence, of log-probabilities from a target."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from opgauge.ops.conventions import ELEMENTWISE_REDUCTIONS, both, reducing, scal
 from opgauge.ops.families.distributions import DIVERGENCE_FAMILIES
 from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.probes import divergence_probe
+from opgauge.ops.rounding import steps
 from opgauge.ops.tensors import PREDICTION, TARGET
 from opgauge.ops.validation import require_shape
 from opgauge.ops.wide import EXP_GAIN, like, magnitude, product
@@ -39,7 +41,16 @@ def _losses(log_q: Array, p: Array, log_p: Array) -> Exact:
     gain = EXP_GAIN * (
         1 + np.minimum(magnitude(log_p), 1e3) + np.where(np.isinf(log_q), 0, magnitude(log_q))
     )
-    return Exact(product(p, log_p - log_q), magnitude(p) + terms, terms=terms, gain=gain)
+    # The logarithm or the exponential, a product for each term, and their difference.
+    lost = steps(3, terms)
+    return Exact(product(p, log_p - log_q), magnitude(p) + terms, terms=terms, gain=gain, lost=lost)
+
+
+def _target_slopes(log_q: Array, p: Array, log_p: Array, log_target: bool) -> Exact:
+    terms = 1 + magnitude(log_p) + magnitude(log_q)
+    lost = steps(3, terms)  # the logarithm, or t/t for the 1, and two sums
+    slope = Exact(1 + log_p - log_q, terms, terms=terms, judged=np.isfinite(terms), lost=lost)
+    return slope.times(p, EXP_GAIN * terms, roundings=2) if log_target else slope
 
 
 def _clipped(plain: Definition, input: Array, target: Array, **params: Any) -> Answer:
@@ -51,7 +62,14 @@ def _clipped(plain: Definition, input: Array, target: Array, **params: Any) -> A
         (magnitude(input - np.log(floor)) < 0.75) | (magnitude(input) < 0.01), -magnitude(p), 0.0
     )
     slopes = Exact(np.where(log_q == input, -p, 0), magnitude(p), kink=edge)
-    return _reduced(input, _losses(log_q, p, np.log(p)), slopes, params["reduction"])
+    # It is computed from probabilities, as t·log(t/q), whose steps are other ones.
+    losses = replace(_losses(log_q, p, np.log(p)), lost=None)
+
+    def target_slopes() -> Exact:
+        slope = _target_slopes(log_q, p, np.log(p), params["log_target"])
+        return replace(slope, judged=(p > 2 * floor) & (p < 0.99), lost=None)  # clear of the clip
+
+    return _reduced(input, losses, slopes, params["reduction"], target_slopes=target_slopes)
 
 
 _CLIPPED = Convention("probabilities are clipped at 1e-7", _clipped)
@@ -81,11 +99,7 @@ def kl_div(
 ) -> Answer:
     """t·(log t - x), where x is a log-probability"""
     p, log_p = (np.exp(target), target) if log_target else (target, np.log(target))
-
-    def target_slopes() -> Exact:
-        terms = 1 + magnitude(log_p) + magnitude(input)
-        slope = Exact(1 + log_p - input, terms, terms=terms, judged=np.isfinite(terms))
-        return slope.times(p, EXP_GAIN * terms) if log_target else slope
-
-    losses, slopes = _losses(input, p, log_p), Exact(-p, magnitude(p), gain=EXP_GAIN)
+    target_slopes = partial(_target_slopes, input, p, log_p, log_target)
+    losses, size = _losses(input, p, log_p), magnitude(p)
+    slopes = Exact(-p, size, gain=EXP_GAIN, lost=steps(log_target, size))
     return _reduced(input, losses, slopes, reduction, target_slopes=target_slopes)
