@@ -116,12 +116,12 @@ def relu_swallows_nan(x):
     return torch.where(x > 0, x, 0)
 
 
-@faulty("relu", "multiplies by a mask, so -inf gives NaN")
+@faulty("relu", "multiplies by a mask, so -inf gives NaN", reach="extreme")
 def relu_times_mask(x):
     return x * (x > 0)
 
 
-@faulty("relu", "(x + |x|) / 2 overflows above half of the largest float")
+@faulty("relu", "(x + |x|) / 2 overflows above half of the largest float", reach="extreme")
 def relu_mean_with_abs(x):
     return torch.where(x < 0, 0, (x + x.abs()) / 2)
 

@@ -33,6 +33,21 @@ def _counting(count: int, device: str) -> Any:
     return torch.arange(count, dtype=torch.int32, device=device)
 
 
+def _has_strided_view(outputs: list[Any]) -> bool:
+    """Whether autograd has recorded an `as_strided`."""
+    nodes = [output.grad_fn for output in outputs]
+    seen = set(nodes)
+    while nodes:
+        if node := nodes.pop():
+            fresh = {source for source, _ in node.next_functions} - seen
+            seen |= fresh
+            nodes += fresh
+    return any(
+        node and node.name().startswith(("AsStrided", "torch::autograd::CopySlices"))
+        for node in seen
+    )
+
+
 class Torch(Adapter):
     ops = OPS
     usual = USUAL
@@ -161,6 +176,8 @@ class Torch(Adapter):
 
             def pullback(upstream: Any) -> Any:
                 outputs, upstreams = with_upstreams(value, upstream)
+                if leaves[0].storage_offset() >= _HUGE and _has_strided_view(outputs):
+                    raise Unsupported("torch's backward pass would fill the gaps between the rows")
                 upstreams = [u.to(y.dtype) for y, u in zip(outputs, upstreams, strict=True)]
                 return torch.autograd.grad(
                     outputs, leaves, upstreams, retain_graph=retain, materialize_grads=True

@@ -43,10 +43,15 @@ def explained(
     def case(row: ResultRow) -> Case:
         return cases[row.op, row.case]
 
-    yield from (
-        (i, replace(r, remedy=_REMEDIES[r.kind])) for i, r in rows.items() if r.kind in _REMEDIES
-    )
     left = {i: row for i, row in rows.items() if row.kind not in (*SIDE_EFFECTS, *DEATHS)}
+    effects = {
+        i: replace(r, remedy=_REMEDIES[r.kind]) for i, r in rows.items() if r.kind in _REMEDIES
+    }
+    yield from effects.items()
+    for example in [row for row in effects.values() if row.kind == Kind.OVERWRITES][:1]:
+        # No framework lets a tensor with a stride of 0 be overwritten.
+        for index in [i for i, row in left.items() if row.pattern.startswith("expanded")]:
+            yield index, replace(left.pop(index), symptom=example.symptom, remedy=example.remedy)
     numeric: tuple[Cause, ResultRow] | None = None
     for _ in range(_MOST_CAUSES):
         if not (failing := [row for row in left.values() if row.fails]):
@@ -63,8 +68,15 @@ def explained(
             cause, example = _probed(subject, plainest, case(plainest), failing, seed), plainest
         if not numeric and plainest.kind in FINITE:
             numeric = cause, plainest
+        covered = [
+            r for r in left.values() if r is plainest or _is_covered(cause, example, r, case(r))
+        ]
+        # A case that fails in two dtypes has one fault, although one of them may overflow.
+        twins = {(row.case, row.quantity) for row in covered if row.fails and row.element >= 0}
+        chosen = set(map(id, covered))
         for index, row in list(left.items()):
-            if row is plainest or _is_covered(cause, example, row, case(row)):
+            is_twin = row.fails and row.element >= 0 and (row.case, row.quantity) in twins
+            if id(row) in chosen or is_twin:
                 yield index, _told(left.pop(index), cause, example)
 
 
@@ -76,14 +88,14 @@ def _probed(
     attempt = attempt_at(subject, case, row, seed)
     if not attempt.fails:
         return Cause(Clue.UNSTEADY, lambda *_: True)
-    found = (
-        next(cause_of(attempt, subject.may_resize), None) if row.kind != Kind.WRONG_SHAPE else None
-    )
     is_silent = row.kind in FINITE
     alike = [other for other in failing if (other.kind in FINITE) == is_silent]
+    smallest = min((other.size for other in alike if other.budget_used >= CLEAR), default=row.size)
+    causes = cause_of(attempt, subject.may_resize) if row.kind != Kind.WRONG_SHAPE else iter(())
+    found = next((cause for cause in causes if cause.size < 4 * smallest), None)
     if found and found.clue == Clue.SIXTEEN_BITS and any(FORMATS[r.dtype].bits > 16 for r in alike):
         found = replace(found, clue=row.clue)  # wider dtypes fail too, at other inputs
-    if found and found.clue != row.clue:
+    if found and found.clue not in (row.clue, Clue.NOT_ROUNDING):
         return found
     ranks = {len(parse_shape(other.shape)) for other in alike}
     is_high = min(ranks) >= max(3, subject.lowest_rank + 1) and len({r.case for r in alike}) > 2

@@ -1,13 +1,13 @@
 """Where a fault starts, by bisection: in an input's value, in a row's offset, or in a size."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 import numpy as np
 
 from opgauge.core.arrays import Array
-from opgauge.core.faults import Kind
+from opgauge.core.faults import FINITE, Kind
 from opgauge.engine.attempt import Attempt
 
 Onset = tuple[float, Kind]
@@ -24,7 +24,14 @@ def onset_in_value(failing: Attempt) -> Onset | None:
     if not (is_alone and mildest.element >= 0 and trial.follows_lead(failing.quantity)):
         return None
 
-    return _bisected(partial(with_value, failing), math.copysign(1, mildest.input), mildest.input)
+    others = [trial.tensors[name] for name in trial.op.required[1:]]
+    paired = [array.flat[mildest.element] for array in others if array.shape == trial.lead.shape]
+    if any(value not in (0, 1) for value in paired):
+        return None  # where it starts would depend on that target
+    is_silent = failing.judgement.kind in FINITE
+    worst = float(trial.lead.flat[failing.judgement.element])
+    start = mildest.input if math.isfinite(mildest.got) == is_silent else worst
+    return _bisected(partial(with_value, failing), math.copysign(1, start), start, is_silent)
 
 
 def with_value(failing: Attempt, value: float) -> Attempt | None:
@@ -53,7 +60,10 @@ def with_offset(failing: Attempt, axis: int, offset: float) -> Attempt | None:
     return failing.varied(tensors={**trial.tensors, trial.op.lead: rows})
 
 
-def _bisected(at: Callable[[float], Attempt | None], right: float, wrong: float) -> Onset | None:
+def _bisected(
+    at: Callable[[float], Attempt | None], right: float, wrong: float, is_silent: bool = True
+) -> Onset | None:
+    """Unless the fault `is_silent`, a wrong number on the way to it does not count."""
     if not 0 < abs(wrong) < math.inf:
         return None
     start, end = at(right), at(wrong)
@@ -62,7 +72,7 @@ def _bisected(at: Callable[[float], Attempt | None], right: float, wrong: float)
     for _ in range(_STEPS):
         middle = math.copysign(math.sqrt(abs(right)) * math.sqrt(abs(wrong)), wrong)
         attempt = at(middle)
-        if attempt and attempt.fails:
+        if attempt and attempt.fails and (is_silent or attempt.judgement.kind not in FINITE):
             wrong, end = middle, attempt
         else:
             right = middle
@@ -93,7 +103,18 @@ def onset_in_size(failing: Attempt) -> tuple[int, int, Attempt] | None:
                 wrong, failing = middle, attempt
             else:
                 right = middle
+    if right < _SHORT or any(part and part.fails for part in _short_parts(whole)):
+        return None
     return right, wrong, failing
+
+
+def _short_parts(failing: Attempt) -> Iterator[Attempt | None]:
+    """In a long sum errors may cancel by luck. In a few elements they cannot."""
+    long = {axis: length for axis, length in failing.lengths.items() if length > 4}
+    for share in np.linspace(0, 1, 3 if failing.subject.worker.profile.compiles else 12):
+        yield failing.taking(
+            {axis: int(share * (n - 2)) + np.arange(2) for axis, n in long.items()}
+        )
 
 
 def _halved(failing: Attempt) -> Attempt | None:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from opgauge.cases.case import Case
-from opgauge.core.arrays import Array, is_discrete
+from opgauge.core.arrays import Array, is_discrete, shape_text
 from opgauge.core.faults import FINITE, Kind
 from opgauge.core.formats import FORMATS
 from opgauge.core.quantities import Quantity
@@ -39,6 +39,8 @@ class Cause:
     """Whether another failing row has the condition too."""
     detail: str = ""
     onset: str = ""
+    size: int = 0
+    """An input with fewer elements than this must not fail, if the cause is true."""
 
 
 def cause_of(failing: Attempt, may_resize: bool) -> Iterator[Cause]:
@@ -161,13 +163,17 @@ def _in_the_size(failing: Attempt) -> Iterator[Cause]:
     if not (found := onset_in_size(failing)):
         return
     right, wrong, first = found
-    onset = f"for this case, between {right:,} and {wrong:,} elements on an axis"
+    shape = first.trial.lead.shape
+    shorter = tuple(right if length == wrong else length for length in shape)
+    onset = f"between the shapes {shape_text(shorter)} and {shape_text(shape)} of one case"
     # An error that creeps over the edge, or a sum that passes the largest number.
     is_gradual = first.judgement.budget_used < CLEAR or first.judgement.kind not in FINITE
     is_sum = first.trial.format.bits <= 16 and is_gradual and first.judgement.element >= 0
     if is_sum and _cures(failing, failing.varied(dtype="float32")):
-        yield Cause(Clue.ACCUMULATION, lambda row, _: FORMATS[row.dtype].bits <= 16, onset=onset)
-    yield Cause(Clue.SIZE, lambda row, _: row.size > right / 2, onset=onset)
+        yield Cause(
+            Clue.ACCUMULATION, lambda row, _: FORMATS[row.dtype].bits <= 16, onset=onset, size=right
+        )
+    yield Cause(Clue.SIZE, lambda row, _: row.size > right / 2, onset=onset, size=right)
 
 
 def _in_the_values(failing: Attempt) -> Iterator[Cause]:
@@ -188,6 +194,10 @@ def _in_the_values(failing: Attempt) -> Iterator[Cause]:
                 yield Cause(Clue.CANCELLATION, alike, onset=starts)
             if format.bits <= 16:
                 yield Cause(Clue.SIXTEEN_BITS, alike, onset=starts)
+        elif wider and judgement.clue == Clue.UNEXPLAINED:
+            used = _rounded_back(wider, failing).judgement.budget_used
+            if 0.75 < used / judgement.budget_used < 1.25:
+                yield Cause(Clue.NOT_ROUNDING, alike, onset=starts)
     yield Cause(judgement.clue, alike, onset=starts)
 
 

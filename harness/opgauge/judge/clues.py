@@ -55,6 +55,11 @@ class Clue(Word):
         "the gradient is 0 at an input of exactly 0, where the function is smooth",
         "Autodiff through abs, max or sign gives that. Branch with `where`, or write the backward.",
     )
+    AT_ZERO = (
+        "at-zero",
+        "the gradient is wrong at an input of exactly 0",
+        "Autodiff through abs, max or clamp gives that. Branch with `where`, or write the backward.",
+    )
     FALSE_ZERO = "false-zero", "0 where the exact answer is not"
     TRUNCATION = (
         "truncation",
@@ -115,7 +120,7 @@ class Clue(Word):
     )
     LEADING_MASK = (
         "leading-mask",
-        "only when a row has a leading masked block",
+        "only when a row starts with masked classes, as in a leading masked block",
         "While the running maximum is still -inf, subtract 0 in its place.",
     )
     MASKS = "masks", "only with masked classes", "Select with `where`: 0·inf is NaN."
@@ -161,6 +166,11 @@ class Clue(Word):
         "cancellation",
         "cancellation: the result is a small difference of much larger terms",
         "Rearrange the formula, as with expm1 or log1p.",
+    )
+    NOT_ROUNDING = (
+        "not-rounding",
+        "the error is as large in a wider dtype, and its cause is not known",
+        "Hold the formula, its constants, and any clamp or cast against the definition.",
     )
     SIXTEEN_BITS = (
         "sixteen-bits",

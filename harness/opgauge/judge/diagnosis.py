@@ -53,6 +53,11 @@ def diagnose(frame: pd.DataFrame, cases: Cases, seed: int) -> None:
                     ]
                     frame.loc[[*chosen, *refused], "cause"] = conventions[name].description
                     break
+        # A case that is wrong in two dtypes has one fault, although one of them may overflow.
+        own = frame.loc[own.index[(own["verdict"] == "wrong") & own["fails"]]]
+        is_named, keys = own["cause"] != own["symptom"], [own["case"], own["quantity"]]
+        twins = own["cause"].where(is_named).groupby(keys).transform("first").dropna()
+        frame.loc[twins.index, "cause"] = twins
 
 
 def _agrees_with_right_rows(convention: str, rows: pd.DataFrame, cases: Cases, seed: int) -> bool:

@@ -81,17 +81,14 @@ def _tail(measured: Measurement) -> Clue | None:
 
 
 def _zero(measured: Measurement) -> Clue | None:
-    if np.any(measured.got[measured.wrong]):
-        return None
-    truth = measured.truth
-    if truth.kink and truth.kink.where[measured.wrong].all():
+    trial, truth, is_zero = measured.trial, measured.truth, not np.any(measured.got[measured.wrong])
+    if is_zero and truth.kink and truth.kink.where[measured.wrong].all():
         return Clue.ZERO_AT_KINK
-    trial = measured.trial
     is_slope = measured.quantity == gradient_of(trial.op.lead)
     is_alone = not trial.op.mixed_axes(trial.lead.ndim, trial.case.params)
     if is_slope and is_alone and not np.any(trial.lead.ravel()[measured.wrong]):
-        return Clue.ZERO_AT_ZERO
-    return Clue.FALSE_ZERO
+        return Clue.ZERO_AT_ZERO if is_zero else Clue.AT_ZERO
+    return Clue.FALSE_ZERO if is_zero else None
 
 
 def _constant_factor(measured: Measurement) -> Clue | None:
@@ -111,11 +108,12 @@ def is_cancellation(measured: Measurement) -> bool:
         terms = np.maximum(inputs, 1)
     else:
         terms = inputs[np.isfinite(inputs)].max(initial=1) ** measured.trial.op.degree
+    got, roundings = measured.got[wrong], measured.errors[wrong] / (format.eps * terms)
     is_small = np.all(np.abs(measured.truth.value[wrong]) <= terms / 4)
-    is_rounding = np.all(measured.errors[wrong] <= 4 * format.eps * terms)
-    got = measured.got[wrong]
-    is_in_steps = np.mean(got % (format.ulp(terms) / 8) == 0) > 0.9 and len(np.unique(got)) > 2
-    return bool(is_small and is_rounding and is_in_steps and not measured.quantity.is_gradient)
+    # In 16 bits an approximation's errors are of that size too, but its results are not in steps.
+    steps = (format.ulp(terms) / 8, format.eps / 8)
+    is_in_steps = any(np.mean(got % step == 0) > 0.9 for step in steps) and np.unique(got).size > 2
+    return bool(is_small and 1 / 256 < roundings.max() <= 4 and (is_in_steps or format.bits > 16))
 
 
 def overflow_at(onset: float, kind: Kind, format: Format) -> Clue:
