@@ -69,8 +69,10 @@ def prelu_two_relus(x, weight):
 
 @sound("softmax")
 @widened
-def softmax_native(x, dim=-1):
-    return tf.nn.softmax(x, axis=dim)
+def softmax_shifted(x, dim=-1):
+    # Not tf.nn.softmax, which with oneDNN gives 0 beside a NaN.
+    weights = tf.exp(x - tf.stop_gradient(tf.reduce_max(x, dim, keepdims=True)))
+    return weights / tf.reduce_sum(weights, dim, keepdims=True)
 
 
 @faulty("softmax", "adds 1e-6 to the denominator, which float64 shows")

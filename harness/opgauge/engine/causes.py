@@ -1,5 +1,6 @@
 """Finds the cause of each fault by probing its plainest row, and gives that to its other rows."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from opgauge.core.faults import DEATHS, FINITE, SIDE_EFFECTS, Kind, identity
 from opgauge.core.formats import FORMATS
 from opgauge.core.quantities import Quantity
 from opgauge.engine.attempt import Attempt
-from opgauge.engine.probes import CLEAR, Cause, cause_of, layouts_of
+from opgauge.engine.probes import CLEAR, Cause, cause_of, is_sporadic, layouts_of
 from opgauge.engine.subjects import Subject
 from opgauge.judge import reach
 from opgauge.judge.clues import Clue
@@ -113,6 +114,7 @@ def _plainness(row: ResultRow, case: Case) -> tuple[object, ...]:
     return (
         row.budget_used < CLEAR,
         row.kind != Kind.TRUNCATED,
+        not math.isnan(row.input) and is_sporadic(row.failed, row.size, row.budget_used),
         layout + ("distant" in layouts),
         is_unusual,
         row.reach.rank,

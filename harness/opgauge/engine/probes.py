@@ -46,13 +46,19 @@ class Cause:
 def cause_of(failing: Attempt, may_resize: bool) -> Iterator[Cause]:
     """The most specific first. `may_resize` is false if the function takes only given shapes."""
     yield from _in_the_call(failing)
-    if failing.judgement.budget_used < CLEAR:
+    if failing.judgement.budget_used < CLEAR or failing.judgement.clue == Clue.NAN_LOST:
         return
-    yield from _in_the_classes(failing)
-    yield from _in_the_arguments(failing)
-    if may_resize:
-        yield from _in_the_size(failing)
+    size = failing.trial.truths()[failing.quantity][0].value.size
+    if not is_sporadic(failing.judgement.failed, size, failing.judgement.budget_used):
+        yield from _in_the_classes(failing)
+        yield from _in_the_arguments(failing)
+        yield from _in_the_size(failing) if may_resize else ()
     yield from _in_the_values(failing)
+
+
+def is_sporadic(failed: int, size: int, budget_used: float) -> bool:
+    """A few elements that rounding has happened to spoil. Any change may cure those by luck."""
+    return failed < size / 50 and budget_used < 1000
 
 
 def layouts_of(case: Case) -> set[str]:
@@ -122,6 +128,7 @@ def _in_the_classes(failing: Attempt) -> Iterator[Cause]:
         is_first = np.arange(logits.shape[axis]).reshape(-1, *[1] * (logits.ndim - axis - 1)) == 0
         is_leading = is_right_with(np.where(masked & is_first, top - 8, logits))
         yield Cause(Clue.LEADING_MASK if is_leading else Clue.MASKS, has_masks)
+    top = np.where(np.isfinite(top), top, 0)
     if np.any(np.abs(top) > _FAR_FROM_ZERO) and is_right_with(logits - top):
         onset = onset_in_offset(failing, axis)
         is_exp = onset is not None and overflow_at(*onset, trial.format) == Clue.EXP_OVERFLOW

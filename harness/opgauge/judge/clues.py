@@ -58,7 +58,7 @@ class Clue(Word):
     AT_ZERO = (
         "at-zero",
         "the gradient is wrong at an input of exactly 0",
-        "Autodiff through abs, max or clamp gives that. Branch with `where`, or write the backward.",
+        "Autodiff through abs or clamp gives that. Branch with `where`, or write the backward.",
     )
     FALSE_ZERO = "false-zero", "0 where the exact answer is not"
     TRUNCATION = (
