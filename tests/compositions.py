@@ -109,8 +109,7 @@ def softplus_by_autodiff(x, beta=1.0):
     return torch.where(x * beta > 30, x, ramp(x.clamp(max=1e4) * held(x, beta)) / held(x, beta))
 
 
-# In float16 its backward pass underflows, in upstream/(1 + exp(x)).
-@sound("softplus", dtypes="bfloat16")
+@sound("softplus")
 def softplus_with_threshold(x):
     return torch.where(x > 10, x, x.clamp(max=10).exp().log1p())
 
@@ -378,3 +377,18 @@ def kl_in_dtype(x, target, reduction="mean", log_target=False):
     log_p = torch.where(p > 0, target, 0) if log_target else torch.where(p > 0, p, 1).log()
     losses = p * log_p - p * torch.where(p > 0, x, 0)
     return losses.sum() / len(x) if reduction == "batchmean" else averaged(losses, reduction)
+
+
+@sound("mse_loss", params={"reduction": "sum"}, max_size=2**12)
+def mse_summed_in_pairs(x, target):
+    sums = (x - target).square().flatten()
+    while len(sums) > 1:
+        sums = F.pad(sums, (0, len(sums) % 2))
+        sums = sums[::2] + sums[1::2]
+    return sums.sum()
+
+
+@sound("kl_div")
+def kl_factored(x, target):
+    log_p, log_q = torch.where(target > 0, target, 1).log(), torch.where(target > 0, x, 0)
+    return (target * (log_p - log_q)).mean()

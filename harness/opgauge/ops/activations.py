@@ -10,7 +10,7 @@ from opgauge.ops.conventions import holding
 from opgauge.ops.families.scalars import ACTIVATION_FAMILIES, PRELU_FAMILIES, PRELU_WEIGHTS
 from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.probes import slopes_probe
-from opgauge.ops.rounding import in_sigmoid, in_sigmoid_slope, saturating, steps
+from opgauge.ops.rounding import in_sigmoid, in_sigmoid_slope, levels, saturating, steps
 from opgauge.ops.tensors import PER_CHANNEL, Tensor
 from opgauge.ops.validation import require_shape
 from opgauge.ops.wide import as_float64, drift, like, magnitude, product, total
@@ -155,7 +155,7 @@ def _learned_slopes(input: Array, weight: Array, axis: int) -> Answer:
             drift=(drift(addends, 1) * terms.reshape(-1, 1)).reshape(weight.shape),
             gain=1 + by_weight(1 + magnitude(upstream)).sum(1).reshape(weight.shape),
             judged=np.asarray(by_weight(np.isfinite(input)).all(1)).reshape(weight.shape),
-            lost=steps(3, terms),  # the products, partial sums and the total
+            lost=steps(1 + levels(addends.shape[1]), terms),  # the products, and their sum
         )
         return {**answer.pullback(upstream), "weight": gradient}
 

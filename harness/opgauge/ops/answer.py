@@ -8,12 +8,10 @@ from typing import Any, Literal
 import numpy as np
 
 from opgauge.core.arrays import Array
-from opgauge.ops.rounding import Lost
+from opgauge.ops.rounding import Lost, levels
 from opgauge.ops.wide import as_float64, drift, like, magnitude, product, total
 
 Reduction = Literal["none", "mean", "sum"]
-_SUM_ROUNDINGS = 2
-"""Partial sums, such as those of rows, and the total. The accumulator's own are `drift`."""
 _MEAN_ROUNDINGS = 2
 """The count or its reciprocal, and the quotient."""
 
@@ -109,7 +107,7 @@ class Exact:
             drift=share(self.drift) + drift(self.value) * scale,
             gain=1 + share(self.gain),
             lost=None if lost is None else lambda u: share(lost(u)),
-        ).rounded(_SUM_ROUNDINGS)
+        ).rounded(levels(self.value.size))
 
 
 Gradients = dict[str, Any]
@@ -174,6 +172,7 @@ def elementwise_loss(
     weighted_mean: bool = False,
     factor_gain: Array | None = None,
     target_slopes: Callable[[], Exact] | None = None,
+    target_factor_gain: Array | None = None,
 ) -> Answer:
     """Weights and reduces a loss that is given, with its derivatives, for each element."""
 
@@ -191,5 +190,7 @@ def elementwise_loss(
         lambda upstream: chained(slopes, upstream, factor_gain),
         reduction,
         np.broadcast_to(weight, losses.value.shape) if is_shared else None,  # type: ignore[arg-type]
-        (lambda upstream: chained(target_slopes(), upstream)) if target_slopes else None,
+        (lambda upstream: chained(target_slopes(), upstream, target_factor_gain))
+        if target_slopes
+        else None,
     )

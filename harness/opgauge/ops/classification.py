@@ -218,7 +218,8 @@ def cross_entropy(
     mass_roundings = 4 * bool(label_smoothing) + (weight is not None)
 
     def in_losses(u: float) -> Array:
-        mixing = (mass_roundings + 2 * bool(dense)) * u * magnitude(addends)  # products and a sum
+        products_and_sum = 1 + row.levels if dense else 0
+        mixing = (mass_roundings + products_and_sum) * u * magnitude(addends)
         return row.sum(product(sizes, row.in_log_p(u)) + mixing).squeeze(axis)
 
     losses = Exact(

@@ -102,4 +102,8 @@ def kl_div(
     target_slopes = partial(_target_slopes, input, p, log_p, log_target)
     losses, size = _losses(input, p, log_p), magnitude(p)
     slopes = Exact(-p, size, gain=EXP_GAIN, lost=steps(log_target, size))
-    return _reduced(input, losses, slopes, reduction, target_slopes=target_slopes)
+    # Autodiff multiplies the upstream by t, and the logarithm's slope then divides it by t.
+    gain = None if log_target else 1 + magnitude(input) + magnitude(log_p) + 1 / size
+    return _reduced(
+        input, losses, slopes, reduction, target_slopes=target_slopes, target_factor_gain=gain
+    )

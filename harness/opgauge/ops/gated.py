@@ -8,6 +8,7 @@ import numpy as np
 from annotated_types import Gt
 
 from opgauge.core.arrays import Array
+from opgauge.core.formats import FORMATS
 from opgauge.ops.activations import activation, logistic, soft_ramp
 from opgauge.ops.answer import Answer, Exact, Kink
 from opgauge.ops.conventions import holding
@@ -29,6 +30,9 @@ _SATURATED = 64
 """Past this |x|, 1 - sigmoid(x) is exactly 0 in every dtype, and leaves x no error to multiply."""
 _UNDERFLOWED = 750
 """Past this, so is exp(-|x|)."""
+_HALF_EXP_LIMIT = np.log(FORMATS["float16"].max)
+_EXPM1_ROUNDINGS = 3.5
+"""Below zero, as tanh(x/2)·(exp(x) + 1), where exp is at most half of its sum."""
 
 
 def _linear_above_threshold(plain: Definition, **arguments: Any) -> Answer:
@@ -87,11 +91,13 @@ def softplus(input: Array, beta: Annotated[float, Gt(0)] = 1.0, threshold: float
     # The slope is often exp(z - softplus(z)), in which both terms are about z.
     cond = magnitude(slope) * np.minimum(magnitude(z), _SATURATED)
     gain = EXP_GAIN * max(beta, 1 / beta)
+    # Autodiff through log1p(exp(z)) divides the upstream by exp(z), where float16 holds that.
+    factor_gain = gain + np.exp(np.where(z < _HALF_EXP_LIMIT, as_float64(z), 0))
     return activation(
         input,
         value,
         Exact(slope, magnitude(slope) * growth, cond=cond, gain=gain, lost=in_slope),
-        gain,
+        factor_gain,
     )
 
 
@@ -135,10 +141,13 @@ def elu(input: Array, alpha: float = 1.0) -> Answer:
     by_alpha = 2 * rounds(alpha)  # alpha itself, and the product with it
 
     def in_value(u: float) -> Array:
-        return is_left * (1 + by_alpha) * u * size
+        return is_left * (_EXPM1_ROUNDINGS + by_alpha) * u * size
 
     def in_slope(u: float) -> Array:
-        expm1, total = saturating(u * size, magnitude(slope)), u * magnitude(slope)
+        expm1, total = (
+            saturating(_EXPM1_ROUNDINGS * u * size, magnitude(slope)),
+            u * magnitude(slope),
+        )
         return is_left * (expm1 + by_alpha * u * abs(alpha) + total)
 
     return activation(

@@ -35,6 +35,11 @@ def rounds(constant: float) -> bool:
     return abs(math.frexp(constant)[0]) not in (0, 0.5)
 
 
+def levels(count: int) -> int:
+    """The roundings that each addend meets in a pairwise sum."""
+    return max(count - 1, 0).bit_length()
+
+
 def saturating(lost: Array | float, distance: Array) -> Array:
     """For what lies within `distance` of a number that the dtype holds, such as 1.
 

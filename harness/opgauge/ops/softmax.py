@@ -9,7 +9,7 @@ from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Exact, Undefined
 from opgauge.ops.families.logits import SOFTMAX_FAMILIES
 from opgauge.ops.op import Convention, Definition, op
-from opgauge.ops.rounding import Lost, half_ulp, nothing, saturating
+from opgauge.ops.rounding import Lost, half_ulp, levels, nothing, saturating
 from opgauge.ops.tensors import PREDICTION
 from opgauge.ops.validation import Mismatch
 from opgauge.ops.wide import EXP_GAIN, as_float64, drift, magnitude, product, total
@@ -34,7 +34,7 @@ class Distribution:
         exps = np.exp(self._shifted)
         self._others = self._sum_of_others(exps)
         self.p = exps / (1 + self._others)
-        self.drift = drift(exps, axis)
+        self.drift, self.levels = drift(exps, axis), levels(logits.shape[axis])
 
         x = as_float64(logits)
         self._max = self._at_top(x)
@@ -56,7 +56,7 @@ class Distribution:
         gap = np.minimum(self.gap, _NO_MASS)
         shift = half_ulp(u, gap)
         exps = shift + u * (2 * gap + (gap > 0))  # in base 2, log2(e) and its product round too
-        return shift, exps, self.sum(self.p64 * exps) + saturating(u, self._others)
+        return shift, exps, self.sum(self.p64 * exps) + saturating(self.levels * u, self._others)
 
     def in_p(self, u: float) -> Array:
         """As exp(x - max) times the reciprocal of the sum."""
@@ -105,9 +105,10 @@ class Distribution:
 
         def lost(u: float) -> Array:
             given = np.broadcast_to(in_upstream(u), value.shape)
-            # The sum is rounded, divided by the row's own, and multiplied.
-            subtracted = magnitude(own + others) * (self.in_any_p(u) + 3 * u * self.p64)
-            each = given + self.p64 * self.sum(given) + subtracted + u * magnitude(value)
+            in_sum = self.sum(given) + self.levels * u * self.sum(magnitudes)
+            # The sum is divided by the row's own, and multiplied.
+            subtracted = magnitude(own + others) * (self.in_any_p(u) + 2 * u * self.p64)
+            each = given + self.p64 * in_sum + subtracted + u * magnitude(value)
             return each + (self.gap == 0) * self.sum(each)
 
         return Exact(
