@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from opgauge.cases.case import Cases
-from opgauge.core.faults import SOUND
+from opgauge.core.faults import SOUND, Kind
 from opgauge.core.formats import FORMATS
 from opgauge.core.quantities import Quantity
 from opgauge.judge.clues import Clue
@@ -28,6 +28,7 @@ def explains(convention: str | None, trial: Trial, outcome: Outcome, quantity: Q
 def diagnose(frame: pd.DataFrame, cases: Cases, seed: int) -> None:
     """Rewrites `cause` where a convention explains every wrong row and no right one belies it."""
     wrong = frame[(frame["verdict"] == "wrong") & (frame["fits"] != ANY)]
+    wrong = wrong[wrong["kind"] != Kind.TRUNCATED]  # any near convention hides the signature
     for (op, backend), rows in wrong.groupby(["op", "backend"]):
         fitting = {
             dtype: set.intersection(*(set(fits.split()) for fits in group["fits"]))

@@ -135,13 +135,17 @@ def reduced(
 ) -> Answer:
     """Applies a loss's reduction. The mean divides by the sum of `shares`, or else by the count."""
     divisor, divisor_drift = like(losses.value, 1), np.asarray(0.0)
+    roundings = 0
     if reduction == "mean":
+        roundings = _MEAN_ROUNDINGS
         if losses.value.size == 0:
             raise Undefined("the mean of no elements")
         if shares is None:
             divisor = like(losses.value, losses.value.size)
         else:
             divisor, divisor_drift = total(shares), drift(shares)
+            if np.any((shares != 0) & (shares != 1)):  # a sum of weights, and not a count
+                roundings += levels(shares.size)
         if divisor == 0:
             raise Undefined("a mean in which everything is ignored or has no weight")
 
@@ -149,7 +153,7 @@ def reduced(
         """With the errors that the divisor brings."""
         if divisor_drift:
             exact = replace(exact, drift=exact.drift + divisor_drift * exact.sizes)
-        return exact.rounded(_MEAN_ROUNDINGS if reduction == "mean" else 0)
+        return exact.rounded(roundings)
 
     def pullback(upstream: Array) -> Gradients:
         each = upstream if reduction == "none" else np.asarray(upstream / divisor)

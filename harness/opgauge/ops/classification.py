@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from opgauge.core.arrays import Array, is_discrete
-from opgauge.ops.answer import Answer, Exact, Gradients, Reduction, Undefined, reduced
+from opgauge.ops.answer import Answer, Exact, Gradients, Kink, Reduction, Undefined, reduced
 from opgauge.ops.conventions import SUM_NOT_MEAN, holding, reducing
 from opgauge.ops.families.classes import (
     CLASS_FAMILIES,
@@ -23,7 +23,7 @@ from opgauge.ops.rounding import steps
 from opgauge.ops.softmax import Distribution
 from opgauge.ops.tensors import CLASS_INDICES, PER_CHANNEL, Tensor
 from opgauge.ops.validation import Mismatch, require_shape
-from opgauge.ops.wide import drift, like, magnitude, product, total
+from opgauge.ops.wide import as_float64, drift, like, magnitude, product, total
 
 
 def _classes_fit(input: Array, target: Array, weight: Array | None, **_: object) -> None:
@@ -241,7 +241,9 @@ def cross_entropy(
         return slopes.times(-_with_class_axis(upstream, axis), factor_gain)
 
     def target_gradient(upstream: Array) -> Exact:
-        slopes = replace(log_p, judged=np.isfinite(log_p.scale))
+        # A target of 0 sits on the edge of the domain, where 0 is a subgradient too.
+        edge = Kink(target == 0, as_float64(log_p.value), 0.0)
+        slopes = replace(log_p, judged=np.isfinite(log_p.scale), kink=edge)
         if weight is not None:
             slopes = slopes.times(weight.reshape(-1, *[1] * (input.ndim - axis - 1)))
         factor = (like(input, label_smoothing) - 1) * _with_class_axis(upstream, axis)
