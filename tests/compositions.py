@@ -259,12 +259,13 @@ def log_normalised(x, dim):
     return shifted - shifted.exp().sum(dim, keepdim=True).log()
 
 
-@sound("log_softmax", **ROWS)
+# float16 cannot hold the sum of a row of the upstream under a loss scale.
+@sound("log_softmax", dtypes="bfloat16")
 def log_softmax_by_autodiff(x, dim=-1):
     return log_normalised(x, dim)
 
 
-@sound("log_softmax", **ROWS)
+@sound("log_softmax", dtypes="bfloat16")
 def log_softmax_from_output(x, dim=-1):
     y = log_normalised(x, dim)
     return with_backward(y, lambda up: up - y.exp() * up.sum(dim, keepdim=True), x)

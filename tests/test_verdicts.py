@@ -43,10 +43,13 @@ def judged(op, dtype, tensors, got, quantity="value", **params):
         ("relu", "float32", [[1.0]], [1 + 5 * EPS], "loose"),
         ("relu", "float32", [[1.0]], [1 + 17 * EPS], "wrong"),
         ("relu", "float64", [[1.0]], [1 + 17 * 2.0**-52], "wrong"),
-        ("relu", "bfloat16", [[1.0]], [1 + 2 * 2.0**-7], "loose"),
-        ("relu", "bfloat16", [[1.0]], [1 + 5 * 2.0**-7], "wrong"),
+        # In 16 bits an op has what its steps can lose: nothing, or three roundings.
+        ("relu", "bfloat16", [[1.0]], [1 + 2.0**-7], "wrong"),
+        ("tanh", "bfloat16", [[9.0]], [1 - 3 * 2.0**-8], "loose"),
+        ("tanh", "bfloat16", [[9.0]], [1 - 4 * 2.0**-8], "wrong"),
         # There is no fixed atol.
         ("tanh", "float32", [[1e-20]], [0], "wrong"),
+        ("logsigmoid", "float32", [[20.0]], [0], "wrong"),
         # Subnormals may flush, but not float16's.
         ("relu", "float32", [[1e-40]], [0], "loose"),
         ("relu", "float16", [[1e-5]], [0], "wrong"),
