@@ -263,7 +263,8 @@ def _in_tanh_gate(x: Array, gate: Array, other: Array, rate: Array) -> tuple[Los
     def in_gate_slope(u: float) -> Array:
         """(1 - s²)/2 times the argument's rate, which has as many steps as the argument."""
         s, tanh_slope = np.abs(gate - other), 4 * gate * other
-        rounded, square = 2 * s * half_ulp(u, s), u * s * s
+        rounded = 2 * s * half_ulp(u, s)
+        square = u * s * (1 + s)  # as (g + g·s)·(1 - s), which loses more than s² does
         as_tanh = saturating(rounded + square, tanh_slope) + u * tanh_slope
         difference = np.maximum(as_tanh, 4 * in_sigmoid_slope(u, gate, other))
         return rate / 2 * (difference + tanh_slope * (2 * s * in_argument(u) + 8 * u))

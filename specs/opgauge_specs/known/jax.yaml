@@ -31,7 +31,7 @@ findings:
 - reason: "The gradient divides by the square of the row's sum, which float16 cannot hold."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   rows:
-  - {op: softmax, backend: [jax, jax:eager], dtype: float16, quantity: grad:input, case: [blocks/flat, blocks/near-flat, blocks/offset-down, vocabulary/near-flat], budget_used: 17}
+  - {op: softmax, backend: [jax, jax:eager], dtype: float16, quantity: grad:input, case: [blocks/flat, blocks/near-flat, blocks/offset-down, vocabulary/near-flat], budget_used: 21}
 - reason: "optax rounds logsumexp to the 16-bit dtype before it subtracts the label's logit, which cancels."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   rows:
@@ -46,8 +46,8 @@ findings:
   versions: {jax: "0.10.2", optax: "0.2.9"}
   rows:
   - {op: sigmoid, backend: jax, dtype: float16, quantity: grad:input, case: sweep, budget_used: 54}
-  - {op: sigmoid, backend: jax, dtype: float16, quantity: value, case: sweep, budget_used: 89}
-  - {op: sigmoid, backend: [jax, jax:eager], dtype: float16, quantity: [value, grad:input], case: [every-value, values/exp-limits, values/magnitudes, values/saturating], budget_used: 89}
+  - {op: sigmoid, backend: jax, dtype: float16, quantity: value, case: sweep, budget_used: 1.1e+02}
+  - {op: sigmoid, backend: [jax, jax:eager], dtype: float16, quantity: [value, grad:input], case: [every-value, values/exp-limits, values/magnitudes, values/saturating], budget_used: 1.1e+02}
   - {op: silu, backend: jax, dtype: float16, quantity: grad:input, case: sweep, budget_used: 17}
   - {op: silu, backend: [jax, jax:eager], dtype: float16, quantity: grad:input, case: [values/exp-limits, values/saturating], budget_used: 25}
   - {op: silu, backend: [jax, jax:eager], dtype: float16, quantity: value, case: [values/exp-limits, values/magnitudes, values/saturating], budget_used: 36}

@@ -41,10 +41,10 @@ findings:
 - reason: "exp(x) - 1 cancels just below zero."
   versions: {keras: "3.16.0", tensorflow: "2.22.1"}
   rows:
-  - {op: elu, backend: keras, dtype: float16, quantity: value, case: [alphas/magnitudes, alphas/normal, alphas/special, elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 2.3e+02}
-  - {op: elu, backend: keras, dtype: float16, quantity: value, case: sweep, budget_used: 2.2e+02}
-  - {op: elu, backend: keras, dtype: bfloat16, quantity: value, case: [alphas/magnitudes, alphas/normal, alphas/special, elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 34}
-  - {op: elu, backend: keras, dtype: bfloat16, quantity: value, case: sweep, budget_used: 34}
+  - {op: elu, backend: keras, dtype: float16, quantity: value, case: [alphas/magnitudes, alphas/normal, alphas/special, elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 4e+02}
+  - {op: elu, backend: keras, dtype: float16, quantity: value, case: sweep, budget_used: 4e+02}
+  - {op: elu, backend: keras, dtype: bfloat16, quantity: value, case: [alphas/magnitudes, alphas/normal, alphas/special, elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 81}
+  - {op: elu, backend: keras, dtype: bfloat16, quantity: value, case: sweep, budget_used: 81}
   - {op: elu, backend: keras, dtype: float32, quantity: value, case: [alphas/magnitudes, alphas/normal, alphas/special, elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 5.5e+05}
   - {op: elu, backend: keras, dtype: float32, quantity: value, case: sweep, budget_used: 5.5e+05}
   - {op: elu, backend: keras, dtype: float64, quantity: value, case: [alphas/magnitudes, alphas/normal, alphas/special, elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 3e+14}
@@ -60,9 +60,10 @@ findings:
   - {op: gelu, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, gelu-inf], budget_used: .inf, failed: 1}
   - {op: gelu, backend: keras, dtype: [float16, bfloat16, float32], quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 316}
   - {op: gelu, backend: keras, dtype: float64, quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 947}
-  - {op: mish, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
+  - {op: mish, backend: keras, dtype: [float16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
+  - {op: mish, backend: keras, dtype: bfloat16, quantity: value, case: [every-value, sweep], budget_used: .inf, failed: 28}
   - {op: mish, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
-  - {op: mish, backend: keras, dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: mish, backend: keras, dtype: [float16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
   - {op: silu, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
   - {op: silu, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
   - {op: silu, backend: keras, dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
@@ -84,3 +85,9 @@ findings:
   - {op: mish, backend: keras, dtype: [bfloat16, float32], quantity: grad:input, case: every-value, budget_used: .inf, failed: 52}
   - {op: mish, backend: keras, dtype: [bfloat16, float32, float64], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 3}
   - {op: mish, backend: keras, dtype: float64, quantity: grad:input, case: every-value, budget_used: .inf, failed: 8}
+- reason: "The softplus is exp(x) below log(eps) + 2, which is too early: it is up to 3% too large in bfloat16."
+  versions: {keras: "3.16.0", tensorflow: "2.22.1"}
+  rows:
+  - {op: logsigmoid, backend: keras, dtype: bfloat16, quantity: value, case: [every-value, layouts, long, shapes, sweep, values/exp-limits, values/magnitudes, values/normal, values/saturating], budget_used: 4.8}
+  - {op: mish, backend: keras, dtype: bfloat16, quantity: value, case: [layouts, long, shapes/normal, values/exp-limits, values/magnitudes, values/normal, values/saturating], budget_used: 1.6}
+  - {op: softplus, backend: keras, dtype: bfloat16, quantity: value, case: [every-value, high-threshold, layouts, long, shapes, sweep, values/exp-limits, values/magnitudes, values/normal, values/saturating], budget_used: 4.8}

@@ -9,6 +9,6 @@ findings:
 - reason: "SciPy sums the exponentials in the 16-bit dtype itself, so the sum stalls."
   versions: {numpy: "2.4.6", scipy: "1.17.1"}
   rows:
-  - {op: log_softmax, backend: numpy, dtype: [float16, bfloat16], quantity: value, case: [blocks/flat, blocks/masked, blocks/near-flat, blocks/offset-down, blocks/ramp, long-inner-axis/flat, long-inner-axis/masked, masked-vocabulary, rows, shapes/normal, shapes/offset-down, vocabulary/flat, vocabulary/near-flat], budget_used: 19}
+  - {op: log_softmax, backend: numpy, dtype: [float16, bfloat16], quantity: value, case: [blocks/flat, blocks/masked, blocks/near-flat, blocks/offset-down, blocks/ramp, long-inner-axis/flat, long-inner-axis/masked, masked-vocabulary, rows, shapes/normal, shapes/offset-down, vocabulary/flat, vocabulary/near-flat], budget_used: 36}
   - {op: softmax, backend: numpy, dtype: float16, quantity: value, case: [blocks/flat, blocks/masked, blocks/near-flat, blocks/offset-down, blocks/ramp, layouts, long-inner-axis/flat, long-inner-axis/masked, masked-vocabulary, rows, shapes/normal, shapes/offset-down, softmax-bf16-long-axis, spoilt-rows/nan, vocabulary/flat, vocabulary/near-flat], budget_used: 1.9e+02}
   - {op: softmax, backend: numpy, dtype: bfloat16, quantity: value, case: [blocks/flat, blocks/masked, blocks/near-flat, blocks/offset-down, blocks/ramp, layouts, long-inner-axis/flat, long-inner-axis/masked, masked-vocabulary, rows, shapes/normal, shapes/offset-down, softmax-bf16-long-axis, spoilt-rows/nan, vocabulary/flat, vocabulary/near-flat], budget_used: 1.5e+04}

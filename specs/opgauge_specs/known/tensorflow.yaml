@@ -23,11 +23,11 @@ findings:
   rows:
   - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail], budget_used: 60}
   - {op: binary_cross_entropy_with_logits, backend: tensorflow, dtype: float16, quantity: value, case: [long-random, long/constant, values/magnitudes], budget_used: .inf, failed: 1}
-  - {op: binary_cross_entropy_with_logits, backend: tensorflow, dtype: float16, quantity: value, case: long/tail, budget_used: 25}
+  - {op: binary_cross_entropy_with_logits, backend: tensorflow, dtype: float16, quantity: value, case: long/tail, budget_used: 31}
   - {op: cross_entropy, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: [batch/constant, batch/last-rows], budget_used: 58}
   - {op: cross_entropy, backend: tensorflow, dtype: float16, quantity: value, case: [batch/constant, ce-fp16-mean-overflow], budget_used: .inf, failed: 1}
   - {op: cross_entropy, backend: tensorflow, dtype: float16, quantity: value, case: batch/last-rows, budget_used: 36}
-  - {op: mse_loss, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail, mse-fp16-mean], budget_used: 1e+02}
+  - {op: mse_loss, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: [long-random, long/constant, long/tail, mse-fp16-mean], budget_used: 1.2e+02}
   - {op: mse_loss, backend: tensorflow, dtype: float16, quantity: value, case: [long-random, long/constant, mse-fp16-mean, values/huge, values/magnitudes], budget_used: .inf, failed: 1}
   - {op: mse_loss, backend: tensorflow, dtype: float16, quantity: value, case: long/tail, budget_used: 1.3e+02}
 - reason: "The sum of a row's exponentials is held in float16, and overflows past 65,504 classes."
@@ -46,7 +46,7 @@ findings:
 - reason: "XLA computes 1/(1 + exp(-x)) in float16, where exp overflows, so the tail below -11.09 is 0."
   versions: {tensorflow: "2.22.1"}
   rows:
-  - {op: sigmoid, backend: tensorflow:xla, dtype: float16, quantity: [value, grad:input], case: [every-value, values/exp-limits, values/magnitudes, values/saturating], budget_used: 89}
+  - {op: sigmoid, backend: tensorflow:xla, dtype: float16, quantity: [value, grad:input], case: [every-value, values/exp-limits, values/magnitudes, values/saturating], budget_used: 1.1e+02}
   - {op: silu, backend: tensorflow:xla, dtype: float16, quantity: grad:input, case: [every-value, values/exp-limits, values/magnitudes, values/saturating], budget_used: 24}
   - {op: silu, backend: tensorflow:xla, dtype: float16, quantity: value, case: [values/exp-limits, values/magnitudes, values/saturating], budget_used: 36}
 - reason: "The gradient of softplus divides by 1 + exp(-x) in float16, which overflows, so the tail below -11.09 is 0."
@@ -61,8 +61,8 @@ findings:
 - reason: "With pos_weight, the gradient at a logit of 0 is 0, although the loss is smooth there."
   versions: {tensorflow: "2.22.1"}
   rows:
-  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float16, quantity: grad:input, case: pos-weight/zero, budget_used: 1.3e+02}
-  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: bfloat16, quantity: grad:input, case: [pos-weight/magnitudes, pos-weight/zero], budget_used: 17}
+  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float16, quantity: grad:input, case: pos-weight/zero, budget_used: 2.8e+02}
+  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: bfloat16, quantity: grad:input, case: [pos-weight/magnitudes, pos-weight/zero], budget_used: 34}
   - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float32, quantity: grad:input, case: [pos-weight/magnitudes, pos-weight/zero], budget_used: 2.8e+05}
   - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: [pos-weight/magnitudes, pos-weight/zero], budget_used: 1.5e+14}
 - reason: "TensorFlow rounds the slope to float32, also for float64 input."
@@ -73,10 +73,10 @@ findings:
   versions: {tensorflow: "2.22.1"}
   report: "tensorflow/tensorflow#116943"
   rows:
-  - {op: elu, backend: tensorflow, dtype: float16, quantity: value, case: [elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 2.2e+02}
-  - {op: elu, backend: tensorflow, dtype: float16, quantity: value, case: sweep, budget_used: 2.2e+02}
-  - {op: elu, backend: tensorflow, dtype: bfloat16, quantity: value, case: [elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 34}
-  - {op: elu, backend: tensorflow, dtype: bfloat16, quantity: value, case: sweep, budget_used: 34}
+  - {op: elu, backend: tensorflow, dtype: float16, quantity: value, case: [elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 4e+02}
+  - {op: elu, backend: tensorflow, dtype: float16, quantity: value, case: sweep, budget_used: 4e+02}
+  - {op: elu, backend: tensorflow, dtype: bfloat16, quantity: value, case: [elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 81}
+  - {op: elu, backend: tensorflow, dtype: bfloat16, quantity: value, case: sweep, budget_used: 81}
   - {op: elu, backend: tensorflow, dtype: float32, quantity: value, case: [elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 5.5e+05}
   - {op: elu, backend: tensorflow, dtype: float32, quantity: value, case: sweep, budget_used: 5.5e+05}
   - {op: elu, backend: tensorflow, dtype: float64, quantity: value, case: [elu-compiled-vector-path, elu-tiny-negative, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 3e+14}
@@ -108,3 +108,10 @@ findings:
   - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: [every-value, shapes/special, tanh-form/magnitudes, tanh-form/special], budget_used: .inf, failed: 773}
   - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 30}
   - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: values/special, budget_used: .inf, failed: 418}
+- reason: "The softplus is exp(x) below log(eps) + 2, which is too early: it is up to 3% too large in bfloat16."
+  versions: {tensorflow: "2.22.1"}
+  rows:
+  - {op: logsigmoid, backend: [tensorflow, tensorflow:xla], dtype: bfloat16, quantity: value, case: [every-value, layouts, long, shapes, sweep, values/exp-limits, values/magnitudes, values/normal, values/saturating], budget_used: 4.8}
+  - {op: logsigmoid, backend: tensorflow:xla, dtype: float16, quantity: value, case: [every-value, layouts, long, shapes, sweep, values/exp-limits, values/magnitudes, values/normal, values/saturating], budget_used: 4.3}
+  - {op: softplus, backend: [tensorflow, tensorflow:xla], dtype: bfloat16, quantity: value, case: [every-value, high-threshold, layouts, long, shapes, sweep, values/exp-limits, values/magnitudes, values/normal, values/saturating], budget_used: 4.8}
+  - {op: softplus, backend: tensorflow:xla, dtype: float16, quantity: value, case: [every-value, high-threshold, layouts, long, shapes, sweep, values/exp-limits, values/magnitudes, values/normal, values/saturating], budget_used: 4.3}

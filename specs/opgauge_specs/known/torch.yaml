@@ -38,7 +38,7 @@ findings:
   versions: {torch: "2.13.0"}
   report: "pytorch/pytorch#29429"
   rows:
-  - {op: nll_loss, backend: torch, dtype: float16, quantity: grad:input, case: [batch/constant, batch/last-rows, batch/normal], budget_used: 74}
+  - {op: nll_loss, backend: torch, dtype: float16, quantity: grad:input, case: [batch/constant, batch/last-rows, batch/normal], budget_used: 90}
   - {op: nll_loss, backend: torch, dtype: float16, quantity: value, case: batch/constant, budget_used: .inf, failed: 1}
   - {op: nll_loss, backend: torch, dtype: float16, quantity: value, case: [batch/last-rows, batch/normal], budget_used: 90}
 - reason: "Label smoothing sums the log-probabilities in float16, which overflows."
