@@ -8,12 +8,10 @@ from typing import Any, Literal
 import numpy as np
 
 from opgauge.core.arrays import Array
-from opgauge.ops.rounding import Lost
+from opgauge.ops.rounding import Lost, levels
 from opgauge.ops.wide import as_float64, drift, like, magnitude, product, total
 
 Reduction = Literal["none", "mean", "sum"]
-_SUM_ROUNDINGS = 2
-"""Partial sums, such as those of rows, and the total. The accumulator's own are `drift`."""
 _MEAN_ROUNDINGS = 2
 """The count or its reciprocal, and the quotient."""
 
@@ -109,7 +107,7 @@ class Exact:
             drift=share(self.drift) + drift(self.value) * scale,
             gain=1 + share(self.gain),
             lost=None if lost is None else lambda u: share(lost(u)),
-        ).rounded(_SUM_ROUNDINGS)
+        ).rounded(levels(self.value.size))
 
 
 Gradients = dict[str, Any]
@@ -137,13 +135,17 @@ def reduced(
 ) -> Answer:
     """Applies a loss's reduction. The mean divides by the sum of `shares`, or else by the count."""
     divisor, divisor_drift = like(losses.value, 1), np.asarray(0.0)
+    roundings = 0
     if reduction == "mean":
+        roundings = _MEAN_ROUNDINGS
         if losses.value.size == 0:
             raise Undefined("the mean of no elements")
         if shares is None:
             divisor = like(losses.value, losses.value.size)
         else:
             divisor, divisor_drift = total(shares), drift(shares)
+            if np.any((shares != 0) & (shares != 1)):  # a sum of weights, and not a count
+                roundings += levels(shares.size)
         if divisor == 0:
             raise Undefined("a mean in which everything is ignored or has no weight")
 
@@ -151,7 +153,7 @@ def reduced(
         """With the errors that the divisor brings."""
         if divisor_drift:
             exact = replace(exact, drift=exact.drift + divisor_drift * exact.sizes)
-        return exact.rounded(_MEAN_ROUNDINGS if reduction == "mean" else 0)
+        return exact.rounded(roundings)
 
     def pullback(upstream: Array) -> Gradients:
         each = upstream if reduction == "none" else np.asarray(upstream / divisor)
@@ -174,6 +176,7 @@ def elementwise_loss(
     weighted_mean: bool = False,
     factor_gain: Array | None = None,
     target_slopes: Callable[[], Exact] | None = None,
+    target_factor_gain: Array | None = None,
 ) -> Answer:
     """Weights and reduces a loss that is given, with its derivatives, for each element."""
 
@@ -191,5 +194,7 @@ def elementwise_loss(
         lambda upstream: chained(slopes, upstream, factor_gain),
         reduction,
         np.broadcast_to(weight, losses.value.shape) if is_shared else None,  # type: ignore[arg-type]
-        (lambda upstream: chained(target_slopes(), upstream)) if target_slopes else None,
+        (lambda upstream: chained(target_slopes(), upstream, target_factor_gain))
+        if target_slopes
+        else None,
     )
