@@ -121,7 +121,7 @@ class Gate:
                 judged = {key for key, verdict in verdicts.items() if verdict != "unsupported"}
                 due = filter(self._is_due, self._held)
                 facts["problems"] = lost_coverage(due, judged - self._unanswered(plain))
-        if self._rules < RULES and (frame["change"] == Change.NEW).any():
+        if self._rules < RULES and frame["fails"].any():
             facts["remarks"].append(self.older_rules)
         if own_ops and is_whole:
             facts["fixed"] += expired(frame, self.selection)
