@@ -1,9 +1,9 @@
 """Counts the faulty kernels that are caught, and the sound ones that are rejected.
 
 opgauge runs with its defaults. Beside it runs what people do today: `torch.testing.assert_close`
-against torch's op on normal random inputs, for values and gradients, in the same four dtypes.
+against torch's op on normal random inputs, for values and gradients, in the same dtypes.
 
-    python benchmarks/catches.py [NAME_PART]
+    python benchmarks/catches.py [kernels | kernels.blind] [NAME_PART]
 """
 
 import inspect
@@ -63,13 +63,14 @@ def passes_assert_close(kernel):
     reference = Host(plugins.find_backend("torch"))
     params = {**op.defaults, **kernel.options.get("params", {})}
     named = {k: v for k, v in params.items() if k in inspect.signature(kernel.function).parameters}
-    for dtype in DEFAULT_DTYPES:
+    for dtype in kernel.options.get("dtypes", DEFAULT_DTYPES):
         format = FORMATS[dtype]
         tensors = random_tensors(kernel, format, rng)
 
         def outcome(on, given, upstreams=(), dtype=dtype, tensors=tensors):
             step = Step(op.name, op.required[1:], params=tuple(given.items()))
             wrt = tuple(q.name for q in op.quantities if q.is_gradient and upstreams)
+            wrt = wrt if kernel.options.get("gradients", True) else ()
             return on.execute(Call((step,), dtype, tensors, differentiate=wrt, upstreams=upstreams))
 
         (value,) = outcome(reference, params).arrays[op.quantities[0]]
@@ -83,8 +84,8 @@ def passes_assert_close(kernel):
     return True
 
 
-def main(name_part=""):
-    kernels = [kernel for kernel in load() if name_part in kernel.name]
+def main(package="kernels", name_part=""):
+    kernels = [kernel for kernel in load(package) if name_part in kernel.name]
     rejected = {"opgauge": set(), "assert_close": set()}
     for kernel in kernels:
         results = opgauge.check(
@@ -95,7 +96,7 @@ def main(name_part=""):
         if not passes_assert_close(kernel):
             rejected["assert_close"].add(kernel.name)
         mistaken = "" if results.ok == (kernel.fault is None) else "MISTAKEN "
-        cause = results.findings[0].cause if results.findings else "passes"
+        cause = " | ".join(f.cause for f in results.findings if f.fails) or "passes"
         print(f"{mistaken}{kernel.name} ({kernel.fault or 'sound'}): {cause}", flush=True)
     faulty = {kernel.name for kernel in kernels if kernel.fault}
     print(f"\n{len(faulty)} faulty and {len(kernels) - len(faulty)} sound kernels")

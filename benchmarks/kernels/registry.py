@@ -1,24 +1,13 @@
 """The record of a kernel, the decorators that label one, and the loader."""
 
 import importlib
+import pkgutil
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-# A module's name starts with its framework.
-MODULES = (
-    "torch_activations",
-    "torch_softmax",
-    "torch_regression",
-    "torch_binary",
-    "torch_classes",
-    "torch_smooth",
-    "jax_kernels",
-    "tensorflow_kernels",
-    "numpy_kernels",
-)
 
 
 @dataclass(frozen=True)
@@ -33,7 +22,8 @@ class Kernel:
     options: dict[str, Any]
 
 
-_KERNELS: dict[str, Kernel] = {}
+_KERNELS: dict[str, dict[str, Kernel]] = defaultdict(dict)
+"""By package and name."""
 
 
 def faulty(op: str, fault: str, **options: Any) -> Callable[[Function], Function]:
@@ -46,22 +36,24 @@ def sound(op: str, **options: Any) -> Callable[[Function], Function]:
     return _labeller(op, None, options)
 
 
-def load() -> list[Kernel]:
-    """Import every framework's kernels and return them all."""
-    for module in MODULES:
-        importlib.import_module(f".{module}", __package__)
-    return list(_KERNELS.values())
+def load(package: str = "kernels") -> list[Kernel]:
+    """The kernels of a package. Each of its modules' names starts with a framework."""
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        if not module.ispkg:
+            importlib.import_module(f"{package}.{module.name}")
+    return list(_KERNELS[package].values())
 
 
 def _labeller(
     op: str, fault: str | None, options: dict[str, Any]
 ) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        framework = function.__module__.rpartition(".")[2].partition("_")[0]
+        package, _, module = function.__module__.rpartition(".")
+        framework = module.partition("_")[0]
         name = f"{framework}.{function.__name__}"
-        if name in _KERNELS:
+        if name in _KERNELS[package]:
             raise ValueError(f"two kernels are named {name}")
-        _KERNELS[name] = Kernel(name, op, framework, function, fault, options)
+        _KERNELS[package][name] = Kernel(name, op, framework, function, fault, options)
         return function
 
     return register
