@@ -44,7 +44,8 @@ NO_TILE = raising(ValueError("no tile fits"))
 
 def check(function, options, **more):
     # One name for them all, as when a kernel is edited.
-    return opgauge.check(lambda x: function(x), framework="numpy", **options, **more)
+    options = {"framework": "numpy", "reach": "extreme", **options, **more}
+    return opgauge.check(lambda x: function(x), **options)
 
 
 @pytest.fixture
@@ -114,7 +115,7 @@ def test_a_partial_fix_passes(accepting, faults):
 
 def test_a_baseline_of_another_function_applies_and_is_named(cli, kernel):
     function = kernel("x * (x > 0)", setup="def other(x):\n    return x * (x > 0)")
-    options = (*NUMPY_RELU, "--dtype", "float32", "--case", "values/special")
+    options = (*NUMPY_RELU, "--dtype", "float32", "--case", "values/special", "--reach", "extreme")
     cli("check", function, *options, status=1)
     cli("baseline")
     text = cli("check", "kernels:other", *options, "--baseline", "opgauge-baseline.yaml").text

@@ -54,7 +54,7 @@ def test_inputs_can_be_limited():
     assert all(x.ndim == 2 and x.is_contiguous() and x.numel() <= 3000 for (x,), _ in seen)
     seen = calls_to(lambda x: x.softmax(-1), "softmax", shapes=[(8, 64)])
     assert {x.shape for (x,), _ in seen} == {(8, 64)}
-    assert {x.stride() for (x,), _ in seen} == {(64, 1), (1, 8), (128, 2), (67, 1)}
+    assert {x.stride() for (x,), _ in seen} == {(64, 1), (1, 8), (128, 2), (67, 1), (0, 1)}
 
 
 def test_probability_targets_come_only_when_asked_for():
@@ -310,7 +310,8 @@ def test_bad_usage_is_explained(function, options, message):
 @pytest.mark.quick
 def test_the_command_runs_the_function_in_a_worker(write, cli, tmp_path):
     write("kernels.py", "def relu(x):\n    print('noise')\n    return x * (x > 0)")
-    text = cli("check", "kernels:relu", "--op", "relu", "--framework", "numpy", status=1).text
+    options = ("--op", "relu", "--framework", "numpy", "--reach", "extreme")
+    text = cli("check", "kernels:relu", *options, status=1).text
     assert "= -inf: expected 0, got nan" in text
     assert "noise" not in text
     assert opgauge.load(tmp_path / "opgauge-results").meta["function"] == "kernels:relu"
@@ -323,7 +324,7 @@ def test_a_suite_is_one_test_for_each_case(pytester):
         import numpy as np, opgauge
         options = {"framework": "numpy", "cases": "values"}
         test_good = opgauge.suite(np.tanh, "tanh", dtypes="float32", **options)
-        test_bad = opgauge.suite(lambda x: x * (x > 0), "relu", **options)
+        test_bad = opgauge.suite(lambda x: x * (x > 0), "relu", reach="extreme", **options)
         """
     )
     run = pytester.runpytest_subprocess("-v", "-k", "float32")

@@ -50,7 +50,8 @@ def test_the_onnxruntime_backend(cli, installed, tmp_path):
     cli(*arguments, env=installed("opgauge-onnxruntime"), status=1)  # it has faults of its own
     frame = opgauge.load(tmp_path / "opgauge-results").frame
     assert frame[frame["verdict"] == "accurate"]["op"].nunique() == 13
-    assert "error" not in set(frame["verdict"])
+    # Its cross-entropy cannot reshape an empty batch.
+    assert set(frame.query("verdict == 'error'")["case"]) <= {"empty-sum"}
     assert set(frame.query("dtype == 'bfloat16'")["verdict"]) == {"unsupported"}
 
 

@@ -230,8 +230,8 @@ def test_a_timeout_that_never_comes_is_refused(cli):
 )
 def test_a_merge_is_strict_if_any_shard_was(cli, bendable, write, arguments):
     write("spec.yaml", relu_cases(64, 65))
-    # Loose in float32, and in the 16-bit dtypes at one input.
-    env = bendable(f"np.where(x == 1, 1 + 2.0**-6, {LOOSE}).astype(x.dtype)")
+    # Loose in float32, and in bfloat16 at one subnormal input.
+    env = bendable(f"np.where(x == 2.0**-128, 0, {LOOSE}).astype(x.dtype)")
     cli(*arguments, "--shard", "1/2", "--out", "one", env=bendable())
     cli(*arguments, "--shard", "2/2", "--out", "two", env=env)
     cli("merge", "one", "two", env=env)

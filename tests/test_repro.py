@@ -88,14 +88,7 @@ def test_a_users_function(cli, write, tmp_path, function, op, words):
             "must be contiguous",
         ),
         ("jax", "sigmoid", "values/saturating", "float16", "grad:input", "AssertionError"),
-        (
-            "keras",
-            "cross_entropy",
-            "soft-targets-unnormalised",
-            "float64",
-            "grad:input",
-            "AssertionError",
-        ),
+        ("keras", "gelu", "values/normal", "float64", "grad:input", "AssertionError"),
     ],
 )
 def test_a_frameworks_fault(cli, tmp_path, backend, op, case, dtype, quantity, words):

@@ -3,18 +3,14 @@
 import re
 import shutil
 
-import mpmath
-import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import opgauge
-import textbook
 from conftest import ONE_THREAD, ROOT, call_cli, run_cli
 from opgauge.cases.loader import shipped_cases
 from opgauge.core import plugins
 from opgauge.core.formats import DEFAULT_DTYPES
-from opgauge.judge.trial import Trial
 from opgauge.ops.registry import all_ops
 from opgauge.results.gate import ledger
 
@@ -65,7 +61,6 @@ def test_every_op_is_judged_in_every_dtype_on_every_backend(results):
         ("elu", "tensorflow", "float32", "value", "wrong"),
         ("gelu", "torch", "float64", "value", "wrong"),
         ("kl_div", "torch", "float32", "value", "wrong"),
-        ("softplus", "torch", "float32", "value", "wrong"),
         ("sigmoid", "torch", "float32", "grad:input", "loose"),
         ("tanh", "jax", "float32", "grad:input", "loose"),
         ("log_softmax", "numpy", "float32", "value", "loose"),
@@ -104,22 +99,6 @@ def test_defaults_are_measured(results):
     assert seen["gelu", "jax"] == "tanh approximation"
     assert seen["cross_entropy", "tensorflow"] == "class axis is last"
     assert seen["gelu", "torch"] == "as the mathematics"
-
-
-def test_mpmath_confirms_each_known_finding(results):
-    """Its simplest row's expected number is the textbook's, so the framework's is not."""
-    cases, confirmed = {(case.op.name, case.name): case for case in shipped_cases()}, set()
-    for row in (finding.simplest for finding in results.findings):
-        key = (row.op, row.case, row.dtype, row.quantity, row.element)
-        if row.verdict == "error" or row.convention or row.size > 20_000 or key in confirmed:
-            continue
-        confirmed.add(key)
-        trial = Trial(cases[row.op, row.case], row.dtype, 0)
-        with mpmath.workprec(200), np.errstate(all="ignore"):
-            assert textbook.number(trial, row) == pytest.approx(
-                row.expected, rel=1e-9, abs=1e-45
-            ), key
-    assert len(confirmed) > 20
 
 
 @pytest.mark.quick

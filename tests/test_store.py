@@ -49,7 +49,8 @@ def test_a_released_format_opens_whole(cli, tmp_path, folder):
         pd.testing.assert_frame_equal(table[on_disk.columns], on_disk)
     row = results.frame.query("backend == 'numpy' and case == 'log-softmax-fp16-vocab'").iloc[0]
     assert (row["verdict"], row["known"], row["got"]) == ("wrong", True, float("-inf"))
-    assert (row["kind"], row["clue"]) == ("infinite", "overflow")
+    assert row["kind"] == "infinite"
+    assert row["symptom"] in row["cause"]
     assert row["expected"] == pytest.approx(-11.156250521031495)
     assert ledger.read(folder / "baseline.yaml").coverage == accept(results).coverage
     cli("report", folder / "run", "--out", "page.html")

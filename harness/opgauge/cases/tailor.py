@@ -119,8 +119,9 @@ def _around(shape: Shape, name: str, weight: Shape, op: Op) -> Shape:
 def _is_valid(case: Case, options: CheckOptions) -> bool:
     op, limit = case.op, options.max_size or math.inf
     admits_masks = op.admits_masks(case.params)
-    if any(name not in (*op.required, *case.sources) for name, _ in case.usage.layouts):
-        return False  # the function does not take the tensor that it is about
+    varied = {*op.required, *case.sources} - set(options.params)
+    if any(name not in varied for name, _ in case.usage.layouts):
+        return False  # it is about a tensor that the function does not take, or holds itself
     if case.shape is not None:
         return (
             op.has_axis_for(len(case.shape), case.params)

@@ -5,7 +5,6 @@ import math
 import pandas as pd
 
 from opgauge.core.faults import SOUND, Fault, Kind, Verdict
-from opgauge.judge.clues import Clue
 
 _OPENINGS = {
     "raises": Kind.RAISES,
@@ -32,11 +31,7 @@ def migrated(name: str, frame: pd.DataFrame) -> pd.DataFrame:
         return frame
     sentences = frame["symptom" if name == "results" else "cause"]
     numbers = zip(frame["verdict"], sentences, frame["expected"], frame["got"], strict=True)
-    added = {"kind": [_kind(*row) for row in numbers]}
-    if name == "results":
-        clues = {clue.sentence: clue for clue in Clue}
-        added["clue"] = [clues.get(sentence, Clue.NONE) for sentence in sentences]  # type: ignore[misc]
-    return frame.assign(**{k: pd.Series(v, frame.index, "str") for k, v in added.items()})
+    return frame.assign(kind=pd.Series([_kind(*row) for row in numbers], frame.index, "str"))
 
 
 def _kind(verdict: Verdict, sentence: str, expected: float, got: float) -> Kind:
