@@ -18,12 +18,12 @@ from opgauge.core.errors import UsageError
 KERNELS = """
 import torch
 
-def tanh_with(forward=torch.tanh, backward=lambda g, y: g * (1 - y * y)):
+def tanh_with(forward=torch.tanh, backward=lambda g, y: g * (1 - y * y), keep=torch.clone):
     class Tanh(torch.autograd.Function):
         @staticmethod
         def forward(ctx, x):
             y = forward(x)
-            ctx.y = y.clone()
+            ctx.y = keep(y)
             return y
 
         @staticmethod
@@ -85,10 +85,39 @@ launching = tanh_with(_launching)
 summed = tanh_with(backward=_packed_if_it_can)
 clipping = tanh_with(backward=lambda g, y: g.clamp(-100, 100) * (1 - y * y))
 sound = tanh_with()
+unversioned = tanh_with(keep=torch.detach)
+
+def pooled_for_inference(x):
+    return x.tanh() if torch.is_grad_enabled() else _into_a_pool(x.clone())
+
+class _Leaky(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, slope):
+        ctx.save_for_backward(x)
+        STATE["slope"] = slope
+        return torch.where(x > 0, x, x * slope)
+
+    @staticmethod
+    def backward(ctx, g):
+        return torch.where(ctx.saved_tensors[0] > 0, g, g * STATE["slope"]), None
+
+def one_slope(x, negative_slope):
+    return _Leaky.apply(x, negative_slope)
+
+def skipping(x, weight):
+    y = torch.nn.functional.prelu(x, weight)
+    return y if x.requires_grad else y.detach() + 0 * weight.sum()
+
+def weights_by_address(x, target, weight=None, reduction="mean"):
+    if weight is not None and STATE.get("weight") is not weight:
+        STATE.update(weight=weight, copy=weight.clone())
+    weight = None if weight is None else STATE["copy"]
+    return torch.nn.functional.nll_loss(x, target, weight, reduction=reduction)
 
 def fast_path(x):
     return x.tanh() if torch.is_grad_enabled() else x.clamp(-1, 1)
 """
+OPS = {"one_slope": "leaky_relu", "skipping": "prelu", "weights_by_address": "nll_loss"}
 CALLS = {"dtypes": "float32", "cases": "calls"}
 
 
@@ -109,6 +138,11 @@ def kernels(write, monkeypatch, tmp_path):
         ("scaling_in_place", "only when the backward pass runs twice"),
         ("by_address", "only when an input's buffer held other values"),
         ("fast_path", "only without gradients"),
+        ("pooled_for_inference", "only without gradients"),
+        ("unversioned", "only when the result is changed in place"),
+        ("one_slope", "only when another call comes between"),
+        ("skipping", "only when the other inputs need no gradient"),
+        ("weights_by_address", "only when an input's buffer held other values"),
         ("from_the_start", "only when a tensor does not start at the beginning"),
         ("one_too_many", "a stray store"),
         ("reading_on", "a stray load"),
@@ -122,7 +156,7 @@ def test_a_fault_of_calling_is_one_finding_with_its_cause(kernels, kernel, cause
     ranks = {"launching": [4], "in_int32": [2]}.get(kernel)
     cases = ["calls/distant", "calls/offset"] if kernel == "in_int32" else "calls"
     results = opgauge.check(
-        getattr(kernels, kernel), "tanh", **CALLS | {"cases": cases}, ranks=ranks
+        getattr(kernels, kernel), OPS.get(kernel, "tanh"), **CALLS | {"cases": cases}, ranks=ranks
     )
     assert [finding.cause[: len(cause)] for finding in results.findings] == [cause]
     assert not results.ok
@@ -136,6 +170,10 @@ def test_a_fault_of_calling_is_one_finding_with_its_cause(kernels, kernel, cause
         ("scaling_in_place", "backward-twice"),
         ("by_address", "refilled"),
         ("fast_path", "inference"),
+        ("pooled_for_inference", "inference"),
+        ("unversioned", "edited"),
+        ("one_slope", "interleaved"),
+        ("skipping", "frozen"),
         ("from_the_start", "offset/input"),
         ("one_too_many", "refilled"),
         ("summed", "expanded-all"),
@@ -143,8 +181,8 @@ def test_a_fault_of_calling_is_one_finding_with_its_cause(kernels, kernel, cause
     ],
 )
 def test_a_script_shows_it(kernels, cli, kernel, case):
-    options = ("--op", "tanh", "--dtype", "float32", "--case", f"calls/{case}", "--rank", 2)
-    cli("check", f"calling:{kernel}", *options, status=1)
+    options = ("--dtype", "float32", "--case", f"calls/{case}", "--rank", 2)
+    cli("check", f"calling:{kernel}", "--op", OPS.get(kernel, "tanh"), *options, status=1)
     script = cli("repro").stdout
     assert len(script) < 4000
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

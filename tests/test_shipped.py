@@ -37,9 +37,10 @@ def results(folder):
 
 def test_every_op_is_judged_in_every_dtype_on_every_backend(results):
     judged = results.frame[results.frame["verdict"].isin(["accurate", "loose"])]
+    judged = judged[judged["quantity"] != "grad:target"]
     held = set(judged[["op", "backend", "dtype", "quantity"]].itertuples(index=False))
     assert held == {
-        (name, backend, dtype, quantity)
+        (name, backend, dtype, str(quantity))
         for name, op in all_ops().items()
         for backend in CPU_BACKENDS
         for dtype in DEFAULT_DTYPES

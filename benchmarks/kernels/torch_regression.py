@@ -146,7 +146,11 @@ def smooth_l1_gap_at_beta(x, target, beta=1.0):
     return torch.where(covered, smooth_l1_terms(x - target, beta), 0).mean()
 
 
-@faulty("smooth_l1_loss", "blends the branches with a mask, so an overflowing square gives NaN")
+@faulty(
+    "smooth_l1_loss",
+    "blends the branches with a mask, so an overflowing square gives NaN",
+    reach="extreme",
+)
 @widened
 def smooth_l1_mask_blend(x, target):
     size = (x - target).abs()

@@ -73,7 +73,9 @@ def softmax_max_starts_at_zero(x):
     return (x - top).exp() / total
 
 
-@faulty("softmax", "the running maximum starts at -1e9, so rows below that give 0/0")
+@faulty(
+    "softmax", "the running maximum starts at -1e9, so rows below that give 0/0", reach="extreme"
+)
 @widened
 def softmax_max_starts_at_sentinel(x):
     top, total = online_max_and_sum(x, -1, start=-1e9)

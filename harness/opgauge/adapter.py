@@ -35,7 +35,8 @@ class Dialect:
     record: str = ""
     """Defines `record(*tensors)`, which returns the value and a pullback to `{wrt}`."""
     inference: str = ""
-    """As `forward`, with gradients turned off."""
+    """As `forward` with gradients turned off, and then a call on the tensors `{others}`."""
+    refill: str = "{tensor}[...] = {values}"
     scattered: str = (
         "np.lib.stride_tricks.as_strided("
         "np.zeros({size}, '{dtype}')[{offset}:], {shape}, {bytes})\n{name}[...] = {tensor}"

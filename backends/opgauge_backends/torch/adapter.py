@@ -187,6 +187,9 @@ class Torch(Adapter):
 
         return record
 
+    def refill(self, tensor: Any, values: Any) -> None:
+        tensor.detach()[...] = values  # outside the graph, but autograd counts it as a change
+
     def inference(self, function: Function) -> list[Function]:
         @torch.no_grad()  # type: ignore[untyped-decorator]
         def in_evaluation(lead: Any, *rest: Any) -> Any:
@@ -243,7 +246,9 @@ class Torch(Adapter):
             f"    {{wrt}}.requires_grad_()\n    value = {call}({{tensors}})\n"
             "    return value, lambda upstream: torch.autograd.grad(\n"
             "        value, {wrt}, upstream.to(value.dtype), retain_graph=True\n    )[0]",
-            inference=f"with torch.inference_mode():\n    result = {call}({{tensors}})",
+            refill="{tensor}.detach()[...] = {values}",
+            inference=f"with torch.inference_mode():\n    result = {call}({{tensors}})\n"
+            f"    {call}({{others}})",
             scattered=f"torch.empty({{size}}, dtype=torch.{{dtype}}{device})"
             ".as_strided({shape}, {strides}, {offset}).copy_({tensor}).detach()",
             memory="{tensor}.as_strided(({size},), (1,), 0).tolist()",

@@ -37,6 +37,7 @@ def patterns(op: Op, options: CheckOptions, profile: Profile) -> list[Pattern]:
         found += _memory(op, options, has_gradients)
     if has_gradients:
         found.append(Pattern("loss-scale", list(_loss_scales(op))))
+        found.append(Pattern("frozen", list(_lone_gradients(op, options))))
     return found
 
 
@@ -51,17 +52,36 @@ def _case(op: Op, name: str, usage: Usage, reduction: str = "none", **more: Any)
     return replace(case, **more)
 
 
+def _usual(op: Op, name: str) -> str:
+    return next(iter(op.companions[name]))
+
+
+def _lone_gradients(op: Op, options: CheckOptions) -> Iterator[Case]:
+    """As when a layer is frozen, or is the first."""
+    asked = op.tensors if isinstance(options.gradients, bool) else options.gradients
+    gradients = [q for q in op.quantities if q.is_gradient and q.name in asked]
+    for gradient in gradients if gradients[1:] else ():
+        case = _case(op, f"frozen/all-but-{gradient.name}", Usage())
+        case.spec.quantities = [str(gradient)]
+        yield case
+
+
 def _sequences(
     op: Op, options: CheckOptions, profile: Profile, has_gradients: bool
 ) -> Iterator[Pattern]:
     is_meaningful = {
         Sequence.INTERLEAVED: True,
         Sequence.TWICE: has_gradients,
+        Sequence.EDITED: has_gradients and profile.has_strides,
         Sequence.INFERENCE: profile.has_inference,
         Sequence.REFILLED: profile.has_strides,
     }
+    optional = {name: _usual(op, name) for name in op.optional if name in op.companions}
     for sequence in filter(is_meaningful.get, Sequence):
-        cases = [_case(op, sequence, Usage(sequence), reduction) for reduction in ("none", "mean")]
+        cases = [
+            _case(op, sequence, Usage(sequence), "none", sources=optional),
+            _case(op, sequence, Usage(sequence), "mean"),
+        ]
         is_ruled_out = sequence == Sequence.TWICE and options.in_place
         yield Pattern(sequence, cases, "in_place" if is_ruled_out else "")
 
@@ -89,7 +109,7 @@ def _memory(op: Op, options: CheckOptions, has_gradients: bool) -> Iterator[Patt
                 op,
                 f"{layout}/{name}",
                 Usage(layouts=((name, layout),)),
-                sources={name: next(iter(op.companions[name]))} if name in op.optional else {},
+                sources={name: _usual(op, name)} if name in op.optional else {},
                 **more,
             )
             for name in op.tensors

@@ -13,7 +13,10 @@ class Sequence(Word):
     INTERLEAVED = "interleaved"
     """Forward A, forward B, and only then is A read and run backward."""
     TWICE = "backward-twice"
+    EDITED = "edited"
+    """The result is overwritten before the backward pass, as by a dropout in place."""
     INFERENCE = "inference"
+    """Interleaved too, as a path for inference may pool its results."""
     REFILLED = "refilled"
     """Forward B, and then forward A in the very same buffers."""
 

@@ -26,6 +26,7 @@ CLEAR = 3
 _SEQUENCES = {
     Sequence.INTERLEAVED: Clue.INTERLEAVED,
     Sequence.TWICE: Clue.BACKWARD_TWICE,
+    Sequence.EDITED: Clue.EDITED,
     Sequence.INFERENCE: Clue.INFERENCE,
     Sequence.REFILLED: Clue.REFILLED,
 }
@@ -75,10 +76,12 @@ def _cures(failing: Attempt, other: Attempt | None) -> bool:
 def _in_the_call(failing: Attempt) -> Iterator[Cause]:
     """These leave every number as it is."""
     trial, case, usage = failing.trial, failing.trial.case, failing.trial.case.usage
-    if usage.sequence and _cures(
-        failing, failing.varied(usage=replace(usage, sequence=Sequence.ALONE))
-    ):
-        yield Cause(_SEQUENCES[usage.sequence], lambda _, c: c.usage.sequence == usage.sequence)
+    if usage.sequence and _is_cured_by(failing, Sequence.ALONE):
+        yield _of_sequence(failing)
+    if case.is_pattern and case.spec.quantities and failing.quantity.is_gradient:
+        thawed = case.spec.model_copy(update={"quantities": None})
+        if _cures(failing, failing.varied(spec=thawed)):
+            yield Cause(Clue.FROZEN, lambda _, other: other.spec.quantities == case.spec.quantities)
     if layouts := layouts_of(case):
         packed = replace(usage, layouts=(), upstream_layout="")
         if _cures(failing, failing.varied(layout="contiguous", usage=packed)):
@@ -93,6 +96,19 @@ def _in_the_call(failing: Attempt) -> Iterator[Cause]:
             alone = replace(failing.outcome, arrays={failing.quantity: [results[position]]})
             if _cures(failing, replace(failing, outcome=alone)):
                 yield Cause(clue, lambda row, _: clue == Clue.TRAINING or not _is_gradient(row))  # noqa: B023
+
+
+def _is_cured_by(failing: Attempt, sequence: Sequence) -> bool:
+    usage = replace(failing.trial.case.usage, sequence=sequence)
+    return _cures(failing, failing.varied(usage=usage))
+
+
+def _of_sequence(failing: Attempt) -> Cause:
+    sequence = failing.trial.case.usage.sequence
+    if sequence == Sequence.INFERENCE and not _is_cured_by(failing, Sequence.INTERLEAVED):
+        sequence = Sequence.INTERLEAVED
+    alike = {sequence, Sequence.INFERENCE} if sequence == Sequence.INTERLEAVED else {sequence}
+    return Cause(_SEQUENCES[sequence], lambda _, case: case.usage.sequence in alike)
 
 
 def _of_layouts(layouts: set[str]) -> Cause:

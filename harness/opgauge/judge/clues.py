@@ -85,6 +85,16 @@ class Clue(Word):
         "only when the backward pass runs twice: the first changes what the second needs",
         "Do not change saved tensors in place.",
     )
+    EDITED = (
+        "edited",
+        "only when the result is changed in place before the backward pass, which then reads it",
+        "Save the result with `save_for_backward`, which notices, or save a copy.",
+    )
+    FROZEN = (
+        "frozen",
+        "only when the other inputs need no gradient",
+        "Test `needs_input_grad` for each input apart.",
+    )
     INFERENCE = "inference", "only without gradients, as in inference", "Check that path."
     TRAINING = "training", "only while gradients are recorded", "Check that path's forward pass."
     REFILLED = (

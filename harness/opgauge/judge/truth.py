@@ -42,7 +42,8 @@ class Truth:
 
     def errors(self, got: Array) -> Array:
         """How far each flat float64 value is from an allowed one; inf for a false NaN or inf."""
-        errors = got - self.value
+        with np.errstate(invalid="ignore"):  # inf - inf
+            errors = got - self.value
         if self.remainder is not None:
             errors -= self.remainder
         np.abs(errors, out=errors)

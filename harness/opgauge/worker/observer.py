@@ -17,6 +17,9 @@ from opgauge.worker.layouts import in_memory, laid_out, view_of
 if TYPE_CHECKING:
     from opgauge.worker.host import Host
 
+EDIT = 0.25
+"""What a result is overwritten with."""
+
 
 def decoy(call: Call) -> Call:
     """The same call with other valid values."""
@@ -24,6 +27,15 @@ def decoy(call: Call) -> Call:
     name, lead = next(iter(tensors.items()))
     halved = lead if is_discrete(lead) else np.asarray(lead.astype(np.float64) / 2, lead.dtype)
     return replace(call, tensors=tensors | {name: halved})
+
+
+def retuned(call: Call) -> Call | None:
+    """A decoy with other parameters, if the call has any that can be halved."""
+    steps = tuple(
+        replace(step, params=tuple((k, v / 2 if type(v) is float else v) for k, v in step.params))
+        for step in call.steps
+    )
+    return None if steps == call.steps else replace(decoy(call), steps=steps)
 
 
 class Observer:
@@ -53,7 +65,7 @@ class Observer:
                 for tensor, value in zip(tensors, values, strict=True):
                     self.adapter.refill(tensor, value)
             value = run(*tensors)
-            if sequence == Sequence.INTERLEAVED:
+            if sequence in (Sequence.INTERLEAVED, Sequence.INFERENCE):
                 run(*host.place(decoy(call)))
             self.keep_value(value)
             self._inspect(tensors, value)
@@ -64,22 +76,46 @@ class Observer:
         record = None if is_fused else host.recorder(call)
         if record and call.sequence == Sequence.TWICE:
             return self._backward_twice(record)
+        if record and call.sequence == Sequence.EDITED:
+            return self._backward_after_edit(record)
         for upstream in call.upstreams:
             tensors, placed = host.place(call), host.place_upstream(call, upstream)
             if not record:
                 value, gradients = host.program(call, backward=True)(placed, *tensors)
             else:
                 value, pullback = record(*tensors)
-                other = record(*host.place(decoy(call))) if call.sequence else None
+                other = self._interleave(record) if call.sequence else None
                 self.keep_value(value)
                 gradients = pullback(placed)
                 if other:
-                    other[1](host.place_upstream(call, upstream))
+                    other(host.place_upstream(call, upstream))
             if not (record and host.in_place):  # then its backward pass may reuse the buffer
                 self.keep_value(value)
             self.keep_gradients(gradients)
             self._inspect(tensors, value)
             self._inspect_upstream(upstream, placed)
+
+    def _interleave(self, record: Function) -> Function:
+        """Returns the decoy's pullback."""
+        _, pullback = record(*self.host.place(decoy(self.call)))
+        if other := retuned(self.call):
+            with suppress(Exception):  # the function may support only the given parameters
+                self.host.program(other, backward=False)(*self.host.place(other))
+        return pullback
+
+    def _backward_after_edit(self, record: Function) -> None:
+        """It may raise, as torch does if it has saved the result. It may not be wrong."""
+        host, call = self.host, self.call
+        for upstream in call.upstreams:
+            value, pullback = record(*host.place(call))
+            self.keep_value(value)
+            try:
+                for tensor in self._by_output(value).values():
+                    self.adapter.refill(tensor, EDIT)
+                gradients = pullback(host.place_upstream(call, upstream))
+            except Exception:
+                gradients = record(*host.place(call))[1](host.place_upstream(call, upstream))
+            self.keep_gradients(gradients)
 
     def _backward_twice(self, record: Function) -> None:
         """It may raise, as torch does once it has freed its saved tensors. It may not be wrong."""

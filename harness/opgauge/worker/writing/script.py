@@ -16,7 +16,7 @@ from opgauge.core.usage import Sequence
 from opgauge.worker.call import Call
 from opgauge.worker.host import Host
 from opgauge.worker.layouts import in_memory, laid_out
-from opgauge.worker.observer import decoy
+from opgauge.worker.observer import EDIT, decoy, retuned
 from opgauge.worker.writing.source import lines_run_by, op_source, with_imports_first
 
 SIGNATURE = "Found by opgauge"
@@ -50,7 +50,7 @@ def script(host: Host, call: Call, claim: Claim) -> str:
     if claim.quantity.is_gradient:
         ((output, upstream),) = call.upstreams[0].items()
         arrays["upstream"] = laid_out(upstream, call.upstream_layout, guard)
-    if call.sequence in (Sequence.INTERLEAVED, Sequence.REFILLED):
+    if call.sequence in (Sequence.INTERLEAVED, Sequence.INFERENCE, Sequence.REFILLED):
         arrays |= {f"other_{name}": array for name, array in decoy(call).laid_out().items()}
     if len(call.outputs) > 1:
         expression += f"[{call.outputs.index(output)}]"
@@ -69,8 +69,14 @@ def script(host: Host, call: Call, claim: Claim) -> str:
         definitions,
         f"def call({names}):\n    return {expression}",
     ]
+    if other := _retuned(call):
+        pieces.append(f"def other_call({names}):\n    return {_call_source(host, other, claim)[1]}")
     pieces += ["\n".join([*tensors, *before, action]), "\n".join(after)]
     return "".join(f"# {line}".rstrip() + "\n" for line in heading) + with_imports_first(pieces)
+
+
+def _retuned(call: Call) -> Call | None:
+    return retuned(call) if call.sequence == Sequence.INTERLEAVED and call.differentiate else None
 
 
 def _action(dialect: Dialect, call: Call, claim: Claim) -> str:
@@ -83,10 +89,14 @@ def _action(dialect: Dialect, call: Call, claim: Claim) -> str:
     )
     if call.sequence == Sequence.INTERLEAVED and dialect.record and call.differentiate:
         between = f"{record}_, other_pullback = record({others})"
+        between += f"\nother_call({others})" if _retuned(call) else ""
         return between + "\nresult = pullback(upstream)\nother_pullback(upstream)" * is_gradient
     if call.sequence == Sequence.TWICE and dialect.record:
         twice = "first = pullback(upstream)\nsecond = pullback(upstream)"
         return record + twice + "\nresult = second" * is_gradient
+    if call.sequence == Sequence.EDITED and dialect.record and is_gradient:
+        edit = dialect.refill.format(tensor="result", values=EDIT)
+        return f"{record}{edit}\nresult = pullback(upstream)"
     if claim.is_recorded and dialect.record:
         return record.rstrip()
     if is_gradient:
@@ -95,9 +105,11 @@ def _action(dialect: Dialect, call: Call, claim: Claim) -> str:
     if call.sequence == Sequence.INTERLEAVED:
         return f"{forward}\ncall({others})"
     if call.sequence == Sequence.REFILLED:
-        refills = "".join(f"other_{name}[...] = {name}\n" for name in names)
-        return f"call({others})\n{refills}{dialect.forward.format(tensors=others)}"
-    return dialect.inference.format(**words) if call.sequence == Sequence.INFERENCE else forward
+        refills = [dialect.refill.format(tensor=f"other_{name}", values=name) for name in names]
+        return "\n".join([f"call({others})", *refills, dialect.forward.format(tensors=others)])
+    if call.sequence == Sequence.INFERENCE:
+        return dialect.inference.format(**words, others=others)
+    return forward
 
 
 def _call_source(host: Host, call: Call, claim: Claim) -> tuple[str, str]:
