@@ -113,3 +113,7 @@ def test_an_activation_that_widens_is_said_to():
     results = opgauge.check(lambda x: x.float().tanh(), "tanh", dtypes="bfloat16", cases="values")
     assert results.ok
     assert "Wider dtype: tanh on torch returns float32 for bfloat16." in str(results)
+
+
+def test_an_op_is_not_said_to_widen_for_the_ops_of_an_identity():
+    assert "Wider dtype" not in str(opgauge.run(ops="tanh", backends="numpy", dtypes="float16"))

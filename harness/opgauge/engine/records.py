@@ -84,7 +84,8 @@ def _row(attempt: Attempt, facts: dict[str, Any]) -> ResultRow:
         row.input = float(trial.lead.flat[row.element])
         returned = attempt.outcome.arrays[quantity][-1].dtype
         is_activation = not quantity.is_gradient and "reduction" not in trial.op.defaults
-        if is_activation and returned.itemsize > trial.truths()[quantity][0].format.bits // 8:
+        is_wider = returned.itemsize > trial.truths()[quantity][0].format.bits // 8
+        if is_activation and is_wider and not trial.case.spec.via:  # there other ops run too
             row.returned = returned.name
     if attempt.fails:
         _add_evidence(row, attempt)
