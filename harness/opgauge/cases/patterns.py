@@ -77,10 +77,12 @@ def _sequences(
         Sequence.REFILLED: profile.has_strides,
     }
     optional = {name: _usual(op, name) for name in op.optional if name in op.companions}
+    free = tuple(k for k, v in op.defaults.items() if type(v) is float and k not in options.params)
     for sequence in filter(is_meaningful.get, Sequence):
+        usage = Usage(sequence, retuned=free)
         cases = [
-            _case(op, sequence, Usage(sequence), "none", sources=optional),
-            _case(op, sequence, Usage(sequence), "mean"),
+            _case(op, sequence, usage, "none", sources=optional),
+            _case(op, sequence, usage, "mean"),
         ]
         is_ruled_out = sequence == Sequence.TWICE and options.in_place
         yield Pattern(sequence, cases, "in_place" if is_ruled_out else "")

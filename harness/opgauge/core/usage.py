@@ -28,6 +28,8 @@ class Usage:
     """Of single tensors, each with its name."""
     upstream_layout: str = ""
     loss_scale: float = 1
+    retuned: tuple[str, ...] = ()
+    """The parameters that a call in between may change."""
     guard: float | None = None
     """The value that surrounds each buffer, to show stray loads and stores."""
 

@@ -158,6 +158,7 @@ class Trial:
             self._upstream_layout,
             self.case.usage.sequence,
             self.case.usage.guard,
+            self.case.usage.retuned,
         )
 
     def _step(self, op: Op, own: Mapping[str, Any], named: Collection[str] | None) -> Step:

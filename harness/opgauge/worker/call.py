@@ -43,6 +43,8 @@ class Call:
     upstream_layout: str = "contiguous"
     sequence: Sequence = Sequence.ALONE
     guard: float | None = None
+    retuned: tuple[str, ...] = ()
+    """The parameters that a call in between may change."""
     source: str = ""
     """A program that defines `call(*tensors)`, to be run in place of the steps."""
     native: bool = False

@@ -196,6 +196,8 @@ class Host:
                     keywords = {name: named[name] for name in step.keywords}
                     rest = [named[name] for name in step.positional]
                     result = function(result, *rest, **keywords, **params)
+                elif isinstance(result, np.ndarray):  # some ml_dtypes widen bfloat16 for a float
+                    result = (result * step.scale + step.shift).astype(result.dtype)
                 else:
                     result = result * step.scale + step.shift
             return result

@@ -30,9 +30,10 @@ def decoy(call: Call) -> Call:
 
 
 def retuned(call: Call) -> Call | None:
-    """A decoy with other parameters, if the call has any that can be halved."""
+    """A decoy with its free parameters halved, if it has any."""
+    names = call.retuned
     steps = tuple(
-        replace(step, params=tuple((k, v / 2 if type(v) is float else v) for k, v in step.params))
+        replace(step, params=tuple((k, v / 2 if k in names else v) for k, v in step.params))
         for step in call.steps
     )
     return None if steps == call.steps else replace(decoy(call), steps=steps)
