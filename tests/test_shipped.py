@@ -76,6 +76,13 @@ def test_the_families_find_each_reported_kind_unaided(
     assert verdict in set(results.frame.query(f"{query} and quantity == @quantity")["verdict"])
 
 
+def test_a_known_nan_is_not_shown_by_another_fault_in_its_rows(results):
+    overflows = [f for f in results.findings if f.cause.startswith("For huge inputs a product")]
+    (gelu,) = [f for f in overflows if (f.worst.op, f.worst.backend) == ("gelu", "tensorflow")]
+    assert gelu.reach == "large"
+    assert gelu.mildest_text.endswith("got nan")
+
+
 def test_the_worked_examples_hold_on_every_backend(results):
     examples = {(c.op.name, c.name) for c in shipped_cases() if c.spec.printed or c.spec.via}
     rows = results.frame[

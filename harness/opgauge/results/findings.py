@@ -51,7 +51,7 @@ class Finding:
     @cached_property
     def mildest(self) -> ResultRow:
         """The row with the mildest input that fails."""
-        return min(self.rows, key=_mildness)
+        return min(self.rows, key=lambda row: (_hides_another(row), *_mildness(row)))
 
     @property
     def mildest_text(self) -> str:
@@ -152,6 +152,11 @@ def _clarity(row: ResultRow) -> tuple[Any, ...]:
     """The largest error; among equals, a value before a gradient, and float32 before the rest."""
     is_value = not Quantity.parse(row.quantity).is_gradient
     return not row.excused, row.budget_used, is_value, row.dtype == "float32", -len(row.shape)
+
+
+def _hides_another(row: ResultRow) -> bool:
+    """A known row is filed under its worst fault. A mild, silent one in it has another reason."""
+    return row.known and row.kind in LOUD and math.isfinite(row.mildest_got)
 
 
 def _mildness(row: ResultRow) -> tuple[Any, ...]:
