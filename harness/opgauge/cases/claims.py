@@ -11,7 +11,7 @@ from opgauge.core.arrays import Array, is_discrete
 from opgauge.core.errors import unknown
 from opgauge.core.formats import FORMATS
 from opgauge.core.quantities import Quantity, gradient_of
-from opgauge.ops.answer import Undefined
+from opgauge.ops.answer import Undefined, computed
 from opgauge.ops.wide import QUAD, as_float64, like
 
 _MOST_DECIMALS = 4096
@@ -34,7 +34,7 @@ def as_written(case: Case, seed: int) -> dict[Quantity, Array]:
     if any(f and (f.grad or getattr(f, "grad_within", None)) for f in figures):
         summed = [values[name] for name, output in case.op.outputs.items() if output.gradient]
         gradients = answer.pullback(*(like(value, np.ones(value.shape)) for value in summed))
-        gradients = {name: each() if callable(each) else each for name, each in gradients.items()}
+        gradients = {name: computed(each) for name, each in gradients.items()}
         exact |= {
             gradient_of(name): as_float64(gradient.value) for name, gradient in gradients.items()
         }

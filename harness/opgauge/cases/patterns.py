@@ -103,7 +103,7 @@ def _long_axes(op: Op, options: CheckOptions) -> Pattern:
 
 
 def _memory(op: Op, options: CheckOptions, has_gradients: bool) -> Iterator[Pattern]:
-    def each_tensor(layout: str, **more: Any) -> list[Case]:
+    def each_tensor(layout: str) -> list[Case]:
         """A tensor that may be overwritten never has stride 0."""
         is_writable = not layout.startswith("expanded")
         cases = [
@@ -112,14 +112,13 @@ def _memory(op: Op, options: CheckOptions, has_gradients: bool) -> Iterator[Patt
                 f"{layout}/{name}",
                 Usage(layouts=((name, layout),)),
                 sources={name: _usual(op, name)} if name in op.optional else {},
-                **more,
             )
             for name in op.tensors
             if (name in op.required or name in op.companions)
             and (is_writable or not (options.in_place and name == op.lead))
         ]
         if has_gradients and (is_writable or not options.in_place):
-            cases.append(_case(op, f"{layout}/upstream", Usage(upstream_layout=layout), **more))
+            cases.append(_case(op, f"{layout}/upstream", Usage(upstream_layout=layout)))
         return cases
 
     def ruled_out(layout: str) -> str:

@@ -17,7 +17,6 @@ from opgauge.cases.options import CheckOptions, Signature
 from opgauge.core.arrays import Array, Shape, is_discrete, shortened
 from opgauge.core.errors import UsageError
 from opgauge.core.formats import FORMATS
-from opgauge.core.usage import GUARDED
 from opgauge.ops.answer import Undefined
 from opgauge.ops.families.logits import MASKED_FAMILIES
 from opgauge.ops.op import Op
@@ -71,7 +70,7 @@ def _with_arguments(case: Case, signature: Signature, options: CheckOptions) -> 
         sources=sources,
         layout=layout,
         shipped=False,
-        usage=replace(case.usage, guard=GUARDED.guard),
+        usage=replace(case.usage, guard=math.nan),
         gradients=None if isinstance(options.gradients, bool) else options.gradients,
     )
 

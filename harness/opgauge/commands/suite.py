@@ -70,7 +70,8 @@ class _Cases:
             {(job[0].op.name, job[0].name): job[0]},
             probing([self.subject]),
         )
-        failing = [found for found in Results({}, {"results": frame}).findings if found.fails]
+        findings = Results({}, {"results": frame}).findings
+        failing = [found for found in findings if found.fails]
         lines = [line for finding in failing for line in finding_lines(finding)]
         unjudged = [row for row in asked if row.verdict in ("unsupported", "undefined")]
         if unjudged or not asked:
@@ -82,7 +83,7 @@ class _Cases:
             lines.append(gate.older_rules)
         if lines:
             pytest.fail("\n".join(lines), pytrace=False)
-        for finding in Results({}, {"results": frame}).findings:
+        for finding in findings:
             if finding.status == "excused":
                 warnings.warn("\n".join(finding_lines(finding)), stacklevel=1)
         for row in unjudged or ([] if asked else rows):

@@ -1,6 +1,5 @@
 """How a function is called, apart from the numbers that it is given."""
 
-import math
 from dataclasses import dataclass
 
 from opgauge.core.faults import Word
@@ -32,6 +31,3 @@ class Usage:
     """The parameters that a call in between may change."""
     guard: float | None = None
     """The value that surrounds each buffer, to show stray loads and stores."""
-
-
-GUARDED = Usage(guard=math.nan)

@@ -9,6 +9,7 @@ import numpy as np
 from opgauge.core.arrays import Array, is_discrete
 from opgauge.core.faults import FAULTY, SOUND, Kind, Reach, all_excused
 from opgauge.core.quantities import Quantity
+from opgauge.core.usage import Sequence
 from opgauge.engine.subjects import Subject
 from opgauge.judge import reach
 from opgauge.judge.evidence import Evidence, evidence
@@ -74,6 +75,17 @@ class Attempt:
         if self.quantity not in trial.truths():
             return None
         return Attempt.make(self.subject, trial, self.quantity)
+
+    def made_contiguous(self) -> "Attempt | None":
+        usage = replace(self.trial.case.usage, layouts=(), upstream_layout="")
+        return self.varied(layout="contiguous", usage=usage)
+
+    def in_sequence(self, sequence: Sequence) -> "Attempt | None":
+        return self.varied(usage=replace(self.trial.case.usage, sequence=sequence))
+
+    def with_upstream_of_ones(self) -> "Attempt | None":
+        ones = ({k: np.ones_like(a) for k, a in each.items()} for each in self.trial.upstreams)
+        return self.varied(upstreams=tuple(ones))
 
     def axes(self, name: str, rank: int) -> list[str]:
         return self.trial.op.axes(name, rank, self.trial.lead.ndim)

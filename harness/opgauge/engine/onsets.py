@@ -20,7 +20,7 @@ _SHORT = 32
 def onset_in_value(failing: Attempt) -> Onset | None:
     """Between the mildest wrong element's input and ±1, for an op whose elements stand alone."""
     trial, mildest = failing.trial, failing.evidence.mildest
-    is_alone = not trial.op.mixed_axes(trial.lead.ndim, trial.case.params)
+    is_alone = not trial.mixed_axes
     if not (is_alone and mildest.element >= 0 and trial.follows_lead(failing.quantity)):
         return None
 

@@ -76,16 +76,14 @@ def _cures(failing: Attempt, other: Attempt | None) -> bool:
 def _in_the_call(failing: Attempt) -> Iterator[Cause]:
     """These leave every number as it is."""
     trial, case, usage = failing.trial, failing.trial.case, failing.trial.case.usage
-    if usage.sequence and _is_cured_by(failing, Sequence.ALONE):
+    if usage.sequence and _cures(failing, failing.in_sequence(Sequence.ALONE)):
         yield _of_sequence(failing)
     if case.is_pattern and case.spec.quantities and failing.quantity.is_gradient:
         thawed = case.spec.model_copy(update={"quantities": None})
         if _cures(failing, failing.varied(spec=thawed)):
             yield Cause(Clue.FROZEN, lambda _, other: other.spec.quantities == case.spec.quantities)
-    if layouts := layouts_of(case):
-        packed = replace(usage, layouts=(), upstream_layout="")
-        if _cures(failing, failing.varied(layout="contiguous", usage=packed)):
-            yield _of_layouts(layouts)
+    if (layouts := layouts_of(case)) and _cures(failing, failing.made_contiguous()):
+        yield _of_layouts(layouts)
     if usage.guard is not None and failing.judgement.kind == Kind.NAN:
         unguarded = failing.varied(usage=replace(usage, guard=0.0))
         if unguarded and unguarded.judgement.kind != Kind.NAN:
@@ -98,14 +96,10 @@ def _in_the_call(failing: Attempt) -> Iterator[Cause]:
                 yield Cause(clue, lambda row, _: clue == Clue.TRAINING or not _is_gradient(row))  # noqa: B023
 
 
-def _is_cured_by(failing: Attempt, sequence: Sequence) -> bool:
-    usage = replace(failing.trial.case.usage, sequence=sequence)
-    return _cures(failing, failing.varied(usage=usage))
-
-
 def _of_sequence(failing: Attempt) -> Cause:
     sequence = failing.trial.case.usage.sequence
-    if sequence == Sequence.INFERENCE and not _is_cured_by(failing, Sequence.INTERLEAVED):
+    is_inference = sequence == Sequence.INFERENCE
+    if is_inference and not _cures(failing, failing.in_sequence(Sequence.INTERLEAVED)):
         sequence = Sequence.INTERLEAVED
     alike = {sequence, Sequence.INFERENCE} if sequence == Sequence.INTERLEAVED else {sequence}
     return Cause(_SEQUENCES[sequence], lambda _, case: case.usage.sequence in alike)
@@ -126,7 +120,7 @@ def _of_layouts(layouts: set[str]) -> Cause:
 
 def _in_the_classes(failing: Attempt) -> Iterator[Cause]:
     trial, op = failing.trial, failing.trial.op
-    if not (op.tensors[op.lead].masks and op.mixed_axes(trial.lead.ndim, trial.case.params)):
+    if not (op.tensors[op.lead].masks and trial.mixed_axes):
         return
     axis, logits = reach.class_axis(trial), trial.lead.astype(np.float64)
     masked, top = reach.masks(trial, op.lead), logits.max(axis, keepdims=True, initial=-np.inf)
@@ -176,8 +170,7 @@ def _in_the_arguments(failing: Attempt) -> Iterator[Cause]:
             if _cures(failing, failing.varied(tensors=tensors, params=params)):
                 yield Cause(Clue.ARGUMENT, partial(_has_argument, name), detail=name)
     if failing.quantity.is_gradient and not op.along:  # there a constant upstream gives 0
-        ones = tuple({k: np.ones_like(a) for k, a in each.items()} for each in trial.upstreams)
-        with_ones = failing.varied(upstreams=ones)
+        with_ones = failing.with_upstream_of_ones()
         if failing.judgement.kind in FINITE and _cures(failing, with_ones) and _is_sharp(with_ones):
             yield Cause(Clue.UPSTREAM, lambda row, _: _is_gradient(row))
 

@@ -81,7 +81,7 @@ def _mildest(
     keys = (ranks[wrong], is_excusable, oddness(sizes[wrong]), -measured.used[wrong])
     first = np.lexsort(keys[::-1])[0]
     element, inputs = int(wrong[first]), trial.lead.astype(np.float64).ravel()
-    is_alone = not trial.op.mixed_axes(trial.lead.ndim, trial.case.params)
+    is_alone = not trial.mixed_axes
     if is_alone and trial.follows_lead(measured.quantity):
         shown = inputs[element]
     else:

@@ -26,7 +26,7 @@ def masks(trial: Trial, name: str) -> Array:
 
 def class_axis(trial: Trial) -> int:
     rank = trial.lead.ndim
-    mixed = trial.op.mixed_axes(rank, trial.case.params)
+    mixed = trial.mixed_axes
     return trial.op.axes(trial.op.lead, rank, rank).index(min(mixed)) if mixed else -1
 
 
@@ -43,7 +43,7 @@ def magnitudes(trial: Trial) -> dict[str, Array]:
 def demands(trial: Trial, quantity: Quantity) -> Array:
     """For each element of a result, flat: the largest magnitude among the inputs that it needs."""
     op, rank, shape = trial.op, trial.lead.ndim, trial.truths()[quantity][0].shape
-    axes, mixed = op.axes(quantity.name, len(shape), rank), op.mixed_axes(rank, trial.case.params)
+    axes, mixed = op.axes(quantity.name, len(shape), rank), trial.mixed_axes
     kept = [axis for axis, n in zip(axes, shape, strict=True) if n > 1 and axis not in mixed]
     largest = np.zeros(shape)
     for name, sizes in magnitudes(trial).items():

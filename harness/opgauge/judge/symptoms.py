@@ -85,7 +85,7 @@ def _zero(measured: Measurement) -> Clue | None:
     if is_zero and truth.kink and truth.kink.where[measured.wrong].all():
         return Clue.ZERO_AT_KINK
     is_slope = measured.quantity == gradient_of(trial.op.lead)
-    is_alone = not trial.op.mixed_axes(trial.lead.ndim, trial.case.params)
+    is_alone = not trial.mixed_axes
     if is_slope and is_alone and not np.any(trial.lead.ravel()[measured.wrong]):
         return Clue.ZERO_AT_ZERO if is_zero else Clue.AT_ZERO
     return Clue.FALSE_ZERO if is_zero else None

@@ -14,7 +14,7 @@ from opgauge.core.formats import FORMATS
 from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.core.usage import Sequence
 from opgauge.judge.truth import Truth, budgeted
-from opgauge.ops.answer import Exact, Undefined
+from opgauge.ops.answer import Exact, Undefined, computed
 from opgauge.ops.op import Op
 from opgauge.ops.registry import find_op
 from opgauge.ops.wide import as_float64, wide_type
@@ -73,6 +73,10 @@ class Trial:
     def lead(self) -> Array:
         """The op's first tensor."""
         return self.tensors[self.op.lead]
+
+    @property
+    def mixed_axes(self) -> set[str]:
+        return self.op.mixed_axes(self.lead.ndim, self.case.params)
 
     @cached_property
     def _layouts(self) -> dict[str, str]:
@@ -197,7 +201,7 @@ class Trial:
                 gradients = answer.pullback(*(as_float64(array).astype(wide) for array in given))
                 for name, exact in gradients.items():
                     if gradient_of(name) in self._wanted:
-                        add(gradient_of(name), exact() if callable(exact) else exact)
+                        add(gradient_of(name), computed(exact))
                 for name in tensors.keys() - gradients.keys():
                     if self.op.tensors[name].gradient:
                         raise UsageError(f"the pullback of {self.op.name} lacks {name!r}")

@@ -114,6 +114,10 @@ Gradients = dict[str, Any]
 """By tensor, an `Exact`; or a function that returns one, if it is seldom asked for."""
 
 
+def computed(gradient: Exact | Callable[[], Exact]) -> Exact:
+    return gradient() if callable(gradient) else gradient
+
+
 @dataclass(frozen=True)
 class Answer:
     value: Any

@@ -8,7 +8,16 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from opgauge.core.arrays import Array, is_discrete
-from opgauge.ops.answer import Answer, Exact, Gradients, Kink, Reduction, Undefined, reduced
+from opgauge.ops.answer import (
+    Answer,
+    Exact,
+    Gradients,
+    Kink,
+    Reduction,
+    Undefined,
+    computed,
+    reduced,
+)
 from opgauge.ops.conventions import SUM_NOT_MEAN, holding, reducing
 from opgauge.ops.families.classes import (
     CLASS_FAMILIES,
@@ -91,7 +100,7 @@ def _classes_last(plain: Definition, input: Array, target: Array, **rest: Any) -
     answer = plain(input, target, **rest)
 
     def moved_back(exact: Any) -> Exact:
-        gradient = exact() if callable(exact) else exact
+        gradient: Any = computed(exact)
         arrays = {k: v for k, v in vars(gradient).items() if np.ndim(v) == input.ndim}
         moved: dict[str, Any] = {k: np.moveaxis(v, axis, -1) for k, v in arrays.items()}
         moved["lost"] = lambda u: np.moveaxis(gradient.lost(u), axis, -1)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from opgauge.core.arrays import Array
-from opgauge.ops.answer import Answer, Exact, Gradients, Undefined
+from opgauge.ops.answer import Answer, Exact, Gradients, Undefined, computed
 from opgauge.ops.op import Convention, Definition
 from opgauge.ops.wide import like
 
@@ -21,7 +21,7 @@ def scaled(answer: Answer, factor: Array) -> Answer:
 
 
 def _rounded_twice(gradient: Exact | Callable[[], Exact]) -> Exact:
-    return (gradient() if callable(gradient) else gradient).rounded(2)
+    return computed(gradient).rounded(2)
 
 
 def holding(description: str, **held: Any) -> Convention:

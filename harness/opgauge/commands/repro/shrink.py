@@ -1,7 +1,6 @@
 """Makes a failing trial smaller and plainer, for as long as it fails in the same way."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -79,13 +78,11 @@ def _candidates(failing: Attempt) -> Iterator[_Candidate]:
         for name, positions in picks.items():
             yield f"{name} {axis}", partial(failing.taking, {axis: positions})
     if layouts_of(trial.case):
-        packed = replace(usage, layouts=(), upstream_layout="")
-        yield "contiguous", partial(failing.varied, layout="contiguous", usage=packed)
+        yield "contiguous", failing.made_contiguous
     if usage.sequence:
-        yield "alone", partial(failing.varied, usage=replace(usage, sequence=Sequence.ALONE))
+        yield "alone", partial(failing.in_sequence, Sequence.ALONE)
     if any(np.any(array != 1) for array in upstream.values()):
-        ones = tuple({k: np.ones_like(a) for k, a in each.items()} for each in trial.upstreams)
-        yield "ones", partial(failing.varied, upstreams=ones)
+        yield "ones", failing.with_upstream_of_ones
     if trial.lead.size > _SHORT**2:
         zeros = {**trial.tensors, trial.op.lead: np.zeros_like(trial.lead)}
         yield "zeros", partial(failing.varied, tensors=zeros)
@@ -95,9 +92,7 @@ def _candidates(failing: Attempt) -> Iterator[_Candidate]:
 
 def _at_onset(failing: Attempt) -> Attempt | None:
     trial = failing.trial
-    if trial.op.tensors[trial.op.lead].masks and trial.op.mixed_axes(
-        trial.lead.ndim, trial.case.params
-    ):
+    if trial.op.tensors[trial.op.lead].masks and trial.mixed_axes:
         axis = reach.class_axis(trial)
         onset = onset_in_offset(failing, axis)
         return with_offset(failing, axis, onset[0]) if onset else None
@@ -113,5 +108,5 @@ def _around_mildest(failing: Attempt) -> Picks:
         return {}
     shape = trial.truths()[quantity][0].shape
     axes, index = failing.axes(quantity.name, len(shape)), np.unravel_index(element, shape)
-    mixed = trial.op.mixed_axes(trial.lead.ndim, trial.case.params)
+    mixed = trial.mixed_axes
     return {axis: np.array([i]) for axis, i in zip(axes, index, strict=True) if axis not in mixed}
