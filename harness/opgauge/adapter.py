@@ -12,8 +12,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from opgauge.core.arrays import Array
+from opgauge.core.errors import Unsupported
 from opgauge.core.phrasebook import Phrasebook
+from opgauge.worker.call import Call, Outcome
 from opgauge.worker.layouts import in_memory
+from opgauge.worker.simulation import Simulation, Survey
 
 Function = Callable[..., Any]
 
@@ -32,6 +35,10 @@ class Dialect:
     forward: str = "result = call({tensors})"
     backward: str = ""
     """Sets `result` to the gradient of `call` for the tensor `{wrt}`, given `upstream`."""
+    second: str = ""
+    """As `backward`, for the gradient of Σ gradient·direction over `{leaves}` and `{directions}`."""
+    with_parameters: str = ""
+    """Calls a `{module}` on `{tensors}`, with the dict `{parameters}` in place of its own."""
     record: str = ""
     """Defines `record(*tensors)`, which returns the value and a pullback to `{wrt}`."""
     inference: str = ""
@@ -90,6 +97,10 @@ class Adapter:
         """Surrounds work in the caller's process, and suspends settings such as autocast."""
         return nullcontext()
 
+    def observed(self, call: Call, observe: Callable[[], Outcome]) -> Outcome:
+        """Makes a call. What a known fault of an emulator has spoilt becomes `unsupported` here."""
+        return observe()
+
     def place(self, array: Array) -> Any:
         """A tensor on the device, with the array's strides if the framework has strides."""
         return array
@@ -139,6 +150,26 @@ class Adapter:
         With `retain`, it may be called again.
         """
         return None
+
+    def second_order(self, gradients: Function, positions: tuple[int, ...]) -> Function:
+        """As `backward`, of a function that takes gradients itself."""
+        return self.backward(gradients, positions)
+
+    def parameters(self, function: Function) -> dict[str, tuple[Array, bool]] | None:
+        """Of a module, each with whether it is trained. None for a plain function."""
+        return None
+
+    def with_parameters(self, function: Function, names: tuple[str, ...]) -> Function:
+        """A module as a function of its inputs, and then of its parameters."""
+        return function
+
+    def survey(self, reference: Function, call: Call) -> Survey:
+        """What a reference returns, in float64. Raises `TooLarge` past `MOST_ELEMENTS`."""
+        raise Unsupported("this backend runs no references")
+
+    def simulate(self, reference: Function, call: Call, runs: int, bold_runs: int) -> Simulation:
+        """The reference in float64, and how far so many runs with simulated rounding move it."""
+        raise Unsupported("this backend runs no references")
 
     def inference(self, function: Function) -> list[Function]:
         """`function` in each of the framework's modes that turn gradients off."""

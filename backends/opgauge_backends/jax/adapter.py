@@ -177,6 +177,11 @@ class Jax(Adapter):
             "    value, pullback = jax.vjp(lambda {wrt}: call({tensors}), {wrt})\n"
             "    return pullback(upstream.astype(value.dtype))[0]\n"
             f"result = {jit.format('gradient')}(upstream, {{tensors}})",
+            second="def gradients(upstream, {tensors}):\n"
+            "    value, pullback = jax.vjp(lambda {leaves}: call({tensors}), {leaves})\n"
+            "    return list(pullback(upstream.astype(value.dtype)))\n"
+            "_, pullback = jax.vjp(lambda {wrt}: gradients(upstream, {tensors}), {wrt})\n"
+            "(result,) = pullback([{directions}])",
             record="def record({tensors}):\n"
             f"    function = {jit.format('call')}\n"
             "    value, pullback = jax.vjp(lambda {wrt}: function({tensors}), {wrt})\n"

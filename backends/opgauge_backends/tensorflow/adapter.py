@@ -123,6 +123,13 @@ class TensorFlow(Adapter):
             "        value = call({tensors})\n"
             "    return tape.gradient(value, {wrt}, tf.cast(upstream, value.dtype), 'zero')\n"
             f"result = {xla.format('gradient')}(upstream, {{tensors}})",
+            second="with tf.GradientTape() as outer:\n"
+            "    outer.watch({wrt})\n"
+            "    with tf.GradientTape() as tape:\n"
+            "        tape.watch([{leaves}])\n"
+            "        value = call({tensors})\n"
+            "    gradients = tape.gradient(value, [{leaves}], tf.cast(upstream, value.dtype))\n"
+            "result = outer.gradient(gradients, {wrt}, [{directions}], 'zero')",
             record="def record({tensors}):\n"
             "    with tf.GradientTape(persistent=True) as tape:\n"
             "        tape.watch({wrt})\n"

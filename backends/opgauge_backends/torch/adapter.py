@@ -8,8 +8,12 @@ import torch
 from opgauge import Adapter, Unavailable, Unsupported
 from opgauge.adapter import Dialect, Function, with_upstreams
 from opgauge.core.arrays import Array, numpy_dtype
+from opgauge.worker.call import Call, Outcome
 from opgauge.worker.layouts import in_memory
+from opgauge.worker.simulation import Simulation, Survey
+from opgauge_backends.torch import interpreter, modules
 from opgauge_backends.torch.ops import OPS
+from opgauge_backends.torch.simulation.runs import simulation, survey
 from opgauge_backends.torch.usual import USUAL
 
 # Past its limit on recompilations torch would go on in eager mode, and say nothing.
@@ -97,6 +101,9 @@ class Torch(Adapter):
                     stack.callback(setattr, matmul, "fp32_precision", precision)
             yield
 
+    def observed(self, call: Call, observe: Callable[[], Outcome]) -> Outcome:
+        return interpreter.observed(call, observe)
+
     def place(self, array: Array) -> Any:
         if array.size == 0:
             return torch.empty(
@@ -178,14 +185,35 @@ class Torch(Adapter):
                 outputs, upstreams = with_upstreams(value, upstream)
                 if leaves[0].storage_offset() >= _HUGE and _has_strided_view(outputs):
                     raise Unsupported("torch's backward pass would fill the gaps between the rows")
-                upstreams = [u.to(y.dtype) for y, u in zip(outputs, upstreams, strict=True)]
+                pairs = list(zip(outputs, upstreams, strict=True))
+                # One of several outputs may depend on none of the leaves.
+                pairs = [(y, u) for y, u in pairs if y.requires_grad] or pairs
+                outputs, upstreams = [y for y, _ in pairs], [u.to(y.dtype) for y, u in pairs]
+                again = any(u.requires_grad for u in upstreams)  # for a second derivative
                 return torch.autograd.grad(
-                    outputs, leaves, upstreams, retain_graph=retain, materialize_grads=True
+                    outputs, leaves, upstreams, retain or again, again, materialize_grads=True
                 )
 
             return value, pullback
 
         return record
+
+    def second_order(self, gradients: Function, positions: tuple[int, ...]) -> Function:
+        if self.compiles:
+            raise Unsupported("torch.compile takes no second derivatives")
+        return super().second_order(gradients, positions)
+
+    def parameters(self, function: Function) -> dict[str, tuple[Array, bool]] | None:
+        return modules.parameters(function)
+
+    def with_parameters(self, function: Function, names: tuple[str, ...]) -> Function:
+        return modules.with_parameters(function, names)
+
+    def survey(self, reference: Function, call: Call) -> Survey:
+        return survey(reference, call, self.device)
+
+    def simulate(self, reference: Function, call: Call, runs: int, bold_runs: int) -> Simulation:
+        return simulation(reference, call, self.device, runs, bold_runs)
 
     def refill(self, tensor: Any, values: Any) -> None:
         tensor.detach()[...] = values  # outside the graph, but autograd counts it as a change
@@ -242,6 +270,14 @@ class Torch(Adapter):
             backward=f"{{wrt}}.requires_grad_()\nvalue = {call}({{tensors}})\n"
             "(result,) = torch.autograd.grad(value, {wrt}, upstream.to(value.dtype), "
             "materialize_grads=True)",
+            second="leaves = [each.requires_grad_() for each in ({leaves}, upstream)][:-1]\n"
+            "value = call({tensors})\n"
+            "gradients = torch.autograd.grad(\n"
+            "    value, leaves, upstream.to(value.dtype), create_graph=True, materialize_grads=True"
+            "\n)\n"
+            "(result,) = torch.autograd.grad(\n"
+            "    gradients, {wrt}, [{directions}], materialize_grads=True\n)",
+            with_parameters="torch.func.functional_call({module}, {parameters}, ({tensors},))",
             record="def record({tensors}):\n"
             f"    {{wrt}}.requires_grad_()\n    value = {call}({{tensors}})\n"
             "    return value, lambda upstream: torch.autograd.grad(\n"

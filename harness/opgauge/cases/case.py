@@ -40,10 +40,15 @@ class Case:
     usage: Usage = field(default_factory=Usage)
     gradients: Collection[str] | None = None
     """The tensors whose gradients a user has asked for by name."""
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    """Of every axis of a reference's tensors."""
+    drawn_as: str = ""
+    """A name under which several cases draw the same numbers, and so share a truth."""
 
     def rng(self, seed: int, purpose: str) -> np.random.Generator:
         """Depends on the seed and the case alone, so that filters and order change nothing."""
-        digest = hashlib.sha256(f"{seed}\0{self.op.name}\0{self.name}\0{purpose}".encode()).digest()
+        whose = self.drawn_as or f"{self.op.name}\0{self.name}"
+        digest = hashlib.sha256(f"{seed}\0{whose}\0{purpose}".encode()).digest()
         return np.random.default_rng(int.from_bytes(digest[:16]))
 
     def unrounded(self, seed: int, format: Format) -> dict[str, Array]:
@@ -51,7 +56,8 @@ class Case:
         arrays: dict[str, Array] = {}
         with np.errstate(all="ignore"):
             if self.family:
-                draw = Draw(self.rng(seed, "family"), self.shape or (), format, self.params)
+                rng = self.rng(seed, "family")
+                draw = Draw(rng, self.shape or (), format, self.params, self.sizes)
                 arrays = self.op.families[self.family](draw)
             for name in self.op.tensors:
                 source = self.sources.get(name)

@@ -24,7 +24,7 @@ def exact(op: str, *args: Any, **kwargs: Any) -> Any:
     params = checked_params(
         definition, {k: v for k, v in given.items() if k in definition.defaults}
     )
-    arrays = {k: _array(v) for k, v in given.items() if k not in params and v is not None}
+    arrays = {k: as_array(v) for k, v in given.items() if k not in params and v is not None}
     # float64 is wide enough to hold narrower inputs' answers to many more digits than they have.
     wide = QUAD if arrays[definition.lead].itemsize >= 8 else np.dtype(np.float64)
     answer = definition.evaluate(definition.typed(arrays), params, wide)
@@ -33,7 +33,7 @@ def exact(op: str, *args: Any, **kwargs: Any) -> Any:
     return outputs if len(outputs) > 1 else outputs[0]
 
 
-def _array(tensor: Any) -> Array:
+def as_array(tensor: Any) -> Array:
     """NumPy cannot read a torch tensor that is bfloat16, has a gradient or is on a GPU."""
     if hasattr(tensor, "detach"):
         is_narrow = tensor.is_floating_point() and tensor.element_size() < 4

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -44,13 +44,24 @@ def load_cases(
     paths: Iterable[str | PathLike[str]], seed: int = 0, timed: bool = False
 ) -> list[Case]:
     """The cases of a user's spec files and folders, with their shapes and claims verified."""
-    files, problems = [], []
+    problems: list[str] = []
+    return _load(_files(paths, problems), seed, problems, timed)
+
+
+def cases_for(op: Op, paths: Iterable[str | PathLike[str]]) -> list[Case]:
+    """Of specs for an op that no plugin offers. Nothing is verified."""
+    problems: list[str] = []
+    return _load(_files(paths, problems), None, problems, ops={op.name: op})
+
+
+def _files(paths: Iterable[str | PathLike[str]], problems: list[str]) -> list[Path]:
+    files = []
     for path in map(Path, paths):
         found = plugins.yaml_files(path) if path.is_dir() else [path]
         if not found:
             problems.append(f"{path}: there is no .yaml or .yml file in this folder")
         files += found
-    return _load(list({file.resolve(): file for file in files}.values()), seed, problems, timed)
+    return list({file.resolve(): file for file in files}.values())
 
 
 def shipped_cases(ops: Sequence[str] = ()) -> list[Case]:
@@ -68,7 +79,11 @@ def _read_once(files: tuple[Path, ...]) -> list[Case]:
 
 
 def _load(
-    files: list[Path], seed: int | None, problems: list[str], timed: bool = False
+    files: list[Path],
+    seed: int | None,
+    problems: list[str],
+    timed: bool = False,
+    ops: Mapping[str, Op] | None = None,
 ) -> list[Case]:
     shipped = {file.resolve() for file in plugins.shipped_files("ops")}
     cases: list[Case] = []
@@ -76,7 +91,7 @@ def _load(
     for file in files:
         try:
             reader = _Reader(Document(file), names, seed, file.resolve() in shipped, timed)
-            cases += reader.cases()
+            cases += reader.cases(ops or all_ops())
             problems += sorted(reader.document.problems, key=_line_number)
         except Problems as error:
             problems += error.lines
@@ -101,14 +116,14 @@ class _Reader:
     shipped: bool
     timed: bool
 
-    def cases(self) -> Iterator[Case]:
+    def cases(self, known: Mapping[str, Op]) -> Iterator[Case]:
         document = self.document
         document.validated(SpecFile, document.data)
         data = document.data if isinstance(document.data, dict) else {}
         ops = []
         for name in listed(data.get("op") or []):
             with self._reporting(["op"]):
-                ops.append(find_op(name))
+                ops.append(known[choose("op", name, known)])
         entries = data["cases"] if isinstance(data.get("cases"), list) else []
         specs = [
             document.validated(CaseSpec, entry, ("cases", i)) for i, entry in enumerate(entries)

@@ -12,8 +12,11 @@ from opgauge.cases.selection import as_list
 from opgauge.core.arrays import Shape, shape_text
 from opgauge.core.errors import UsageError, choose, unknown
 from opgauge.ops.op import Op
+from opgauge.worker.call import InPlace
 from opgauge.worker.function import Parameter
 from opgauge.worker.layouts import LAYOUTS
+
+_OF_THE_CHECK = ("dtypes", "framework", "device", "examples", "inputs", "sizes", "order")
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,8 @@ class CheckOptions:
     max_size: int | None = None
     """The most elements in an input."""
     layouts: Sequence[str] = ()
-    in_place: bool = False
-    """The function may overwrite its first argument."""
+    in_place: InPlace = False
+    """The function may overwrite its first argument, or else the tensors of these names."""
     gradients: bool | Sequence[str] = True
     """Whether to judge them, or else the tensors that must each have one."""
     probability_targets: bool = False
@@ -41,7 +44,7 @@ class CheckOptions:
         for name in set(given) - set(names):
             if name in op.signature.parameters:
                 raise UsageError(f"give {name} as params={{{name!r}: ...}}")
-            raise UsageError(unknown("option", name, [*names, "dtypes", "framework", "device"]))
+            raise UsageError(unknown("option", name, [*names, *_OF_THE_CHECK]))
         options = cls(**{name: value for name, value in given.items() if value is not None})
         if not isinstance(options.params, Mapping):
             raise UsageError(f"params should be a dict, not {options.params!r:.40}")
@@ -57,10 +60,7 @@ class CheckOptions:
         ranks = as_list(options.ranks)
         if any(rank not in range(1, MAX_RANK + 1) for rank in ranks):
             raise UsageError(f"ranks should be from 1 to {MAX_RANK}, not {ranks}")
-        if options.max_size is not None and not (
-            isinstance(options.max_size, int) and options.max_size > 0
-        ):
-            raise UsageError(f"max_size should be a whole number above 0, not {options.max_size!r}")
+        cls.checked_max_size(options.max_size)
         try:
             shapes = [tuple(checked_shape([int(n) for n in shape])) for shape in options.shapes]
         except (TypeError, ValueError) as error:
@@ -73,8 +73,14 @@ class CheckOptions:
             gradients = [
                 choose(f"{op.name} gradient", name, offered) for name in as_list(gradients)
             ]
+        in_place = options.in_place
+        if not isinstance(in_place, int):
+            in_place = tuple(as_list(in_place))
+            for name in set(in_place) - set(op.required):
+                raise UsageError(f"in_place: {unknown('tensor', name, op.required)}")
         return replace(
             options,
+            in_place=in_place,
             gradients=gradients,
             params=params,
             ranks=ranks,
@@ -84,6 +90,12 @@ class CheckOptions:
             and choose(f"{op.name} convention", options.convention, op.conventions),
         )
 
+    @staticmethod
+    def checked_max_size(max_size: Any) -> int | None:
+        if max_size is not None and not (isinstance(max_size, int) and max_size > 0):
+            raise UsageError(f"max_size should be a whole number above 0, not {max_size!r}")
+        return max_size
+
     def flags(self) -> dict[str, Any]:
         """As options of `opgauge check`."""
         return {
@@ -92,7 +104,7 @@ class CheckOptions:
             "shape": [shape_text(shape) for shape in self.shapes],
             "max_size": self.max_size,
             "layout": self.layouts,
-            "in_place": self.in_place,
+            "overwrites" if isinstance(self.in_place, tuple) else "in_place": self.in_place,
             "no_gradients": not self.gradients,
             "gradient": () if isinstance(self.gradients, bool) else self.gradients,
             "probability_targets": self.probability_targets,

@@ -11,10 +11,11 @@ from opgauge.core.arrays import Shape
 from opgauge.core.formats import DEFAULT_DTYPES
 from opgauge.core.usage import Sequence, Usage
 from opgauge.ops.op import Op
+from opgauge.worker.call import writable
 from opgauge.worker.host import Profile
 
 _SHAPE = (37, 67)
-_PAST_LAUNCH_LIMIT = 65_539
+PAST_LAUNCH_LIMIT = 65_539
 _NARROW = ("float16", "bfloat16", "float32")
 """Offsets and launch limits do not depend on the dtype, and float64's truth is slow."""
 
@@ -93,47 +94,53 @@ def _long_axes(op: Op, options: CheckOptions) -> Pattern:
     axes = op.axes(op.lead, rank, rank)
     mixed = op.mixed_axes(rank, {}) if op.has_axis_for(rank, {}) else set()
     for long in axes:
-        lengths = (_PAST_LAUNCH_LIMIT if axis == long else 1 + (axis in mixed) for axis in axes)
+        lengths = (PAST_LAUNCH_LIMIT if axis == long else 1 + (axis in mixed) for axis in axes)
         shape: Shape = tuple(lengths)
         cases.append(
             _case(op, f"long-axis/{axes.index(long)}", Usage(), shape=shape, dtypes=_NARROW)
         )
-    is_too_large = (options.max_size or 2 * _PAST_LAUNCH_LIMIT) < 2 * _PAST_LAUNCH_LIMIT
+    is_too_large = (options.max_size or 2 * PAST_LAUNCH_LIMIT) < 2 * PAST_LAUNCH_LIMIT
     return Pattern("long-axis", cases, "shapes" if options.shapes else "max_size" * is_too_large)
 
 
+def each_in_layout(
+    op: Op, options: CheckOptions, layout: str, has_gradients: bool = False
+) -> Pattern:
+    """Each tensor in turn. One that may be overwritten never has stride 0."""
+    is_writable = not layout.startswith("expanded")
+    cases = [
+        _case(
+            op,
+            f"{layout}/{name}",
+            Usage(layouts=((name, layout),)),
+            sources={name: _usual(op, name)} if name in op.optional else {},
+        )
+        for name in op.tensors
+        if (name in op.required or name in op.companions)
+        and (is_writable or name not in writable(options.in_place, op.tensors))
+    ]
+    if has_gradients and (is_writable or not options.in_place):
+        cases.append(_case(op, f"{layout}/upstream", Usage(upstream_layout=layout)))
+    return Pattern(layout, cases, _ruled_out(options, layout))
+
+
+def _ruled_out(options: CheckOptions, layout: str) -> str:
+    needed = "contiguous" if layout in ("offset", "unaligned") else layout
+    return "layouts" if options.layouts and needed not in options.layouts else ""
+
+
 def _memory(op: Op, options: CheckOptions, has_gradients: bool) -> Iterator[Pattern]:
-    def each_tensor(layout: str) -> list[Case]:
-        """A tensor that may be overwritten never has stride 0."""
-        is_writable = not layout.startswith("expanded")
-        cases = [
-            _case(
-                op,
-                f"{layout}/{name}",
-                Usage(layouts=((name, layout),)),
-                sources={name: _usual(op, name)} if name in op.optional else {},
-            )
-            for name in op.tensors
-            if (name in op.required or name in op.companions)
-            and (is_writable or not (options.in_place and name == op.lead))
-        ]
-        if has_gradients and (is_writable or not options.in_place):
-            cases.append(_case(op, f"{layout}/upstream", Usage(upstream_layout=layout)))
-        return cases
-
-    def ruled_out(layout: str) -> str:
-        return "layouts" if options.layouts and layout not in options.layouts else ""
-
     for layout in ("transposed", "sliced", "expanded"):
-        yield Pattern(layout, each_tensor(layout), ruled_out(layout))
+        yield each_in_layout(op, options, layout, has_gradients)
     if has_gradients:  # as after `.sum()`, and after `.sum(-1)`
         usages = [Usage(upstream_layout=layout) for layout in ("expanded-all", "expanded-last")]
         cases = [_case(op, f"{usage.upstream_layout}/upstream", usage) for usage in usages]
-        yield Pattern("summed", cases, ruled_out("expanded") or "in_place" * options.in_place)
+        skipped = _ruled_out(options, "expanded") or "in_place" * bool(options.in_place)
+        yield Pattern("summed", cases, skipped)
     for layout in ("offset", "unaligned"):
-        yield Pattern(layout, each_tensor(layout), ruled_out("contiguous"))
+        yield each_in_layout(op, options, layout, has_gradients)
     distant = _case(op, "distant", Usage(layouts=((op.lead, "distant"),)), dtypes=_NARROW)
-    skipped = ruled_out("distant") or "max_size" * bool(options.max_size)
+    skipped = _ruled_out(options, "distant") or "max_size" * bool(options.max_size)
     yield Pattern("distant", [replace(distant, shape=(3, _SHAPE[1]))], skipped)
 
 

@@ -45,6 +45,36 @@ def tailored(cases: Sequence[Case], signature: Signature, options: CheckOptions)
     return list(fitted.values())
 
 
+def as_given(case: Case, signature: Signature, options: CheckOptions, seed: int) -> Case:
+    """A user's own case. Nothing of it is changed, so the function must take all that it states."""
+    op, held = case.op, options.params
+    stated = {*op.in_play(case.params), *case.sources} - {*op.required, *signature.named}
+    if lacking := [
+        name for name in stated if name not in held or held[name] != case.params.get(name)
+    ]:
+        raise UsageError(f"{case.name} gives {min(lacking)}, which the function does not take")
+    if absent := signature.needed - {*case.sources, *held}:
+        raise UsageError(f"the function needs {min(absent)}, which {case.name} lacks")
+    weights = {name: Source.model_validate(v) for name, v in held.items() if name in op.tensors}
+    case = replace(
+        case,
+        params={name: v for name, v in held.items() if name in op.defaults} | dict(case.params),
+        sources=weights | dict(case.sources),
+        usage=replace(case.usage, guard=math.nan),
+        gradients=None if isinstance(options.gradients, bool) else options.gradients,
+    )
+    try:
+        if not (case.spec.expect and case.spec.expect.undefined):
+            op.evaluate(case.unrounded(seed, FORMATS["float64"]), case.params, np.dtype(np.float64))
+    except Undefined as reason:
+        raise UsageError(f"{case.name} has no exact answer: {reason}") from None
+    asked = [q for q in op.optional_gradients if q.name in (case.gradients or ())]
+    if asked and not case.spec.quantities:
+        quantities = list(map(str, (*op.quantities, *asked)))
+        case = replace(case, spec=case.spec.model_copy(update={"quantities": quantities}))
+    return case
+
+
 def _with_arguments(case: Case, signature: Signature, options: CheckOptions) -> Case:
     op = case.op
     params = {name: value for name, value in case.params.items() if name in signature.named}

@@ -1,6 +1,7 @@
 """The commands that run frameworks."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ from typer import Argument, Option
 
 import opgauge
 from opgauge.cli import options as o
-from opgauge.core.errors import BackendError
+from opgauge.core.errors import BackendError, choose
 
 
 def _measure(command: Callable[..., Any], /, out: Path, **options: Any) -> None:
@@ -47,7 +48,14 @@ def run(
 
 def check(
     function: Annotated[str, Argument(help="MODULE:FUNCTION, or path/to/file.py:FUNCTION.")],
-    op: Annotated[str, Option(help="The op that it implements.")],
+    examples: Annotated[
+        list[Path] | None, Argument(help="Specs with your own inputs.", show_default=False)
+    ] = None,
+    op: Annotated[str | None, Option(help="The op that it implements.")] = None,
+    reference: o.Reference = None,
+    inputs: o.Inputs = None,
+    sizes: o.Sizes = None,
+    order: Annotated[int, Option(help="2 judges second derivatives too.")] = 1,
     framework: o.Framework = "torch",
     device: Annotated[str | None, Option(help="cpu or cuda.")] = None,
     dtypes: o.Dtypes = None,
@@ -59,6 +67,7 @@ def check(
         o.Many, Option("--layout", help="Only this layout, such as contiguous.")
     ] = None,
     in_place: Annotated[bool, Option(help="It may overwrite its first argument.")] = False,
+    overwrites: Annotated[o.Many, Option(help="A tensor that it may overwrite.")] = None,
     gradients: Annotated[bool, Option(help="Judge its gradients too.")] = True,
     gradient: Annotated[o.Many, Option(help="A tensor that must have a gradient.")] = None,
     probability_targets: Annotated[bool, Option(help="Its targets are not class indices.")] = False,
@@ -78,6 +87,8 @@ def check(
 
     given |= {"params": o.parsed_params(params), "shapes": [parse_shape(s) for s in shapes or ()]}
     given["gradients"] = given.pop("gradient") or gradients
+    given["in_place"] = given.pop("overwrites") or in_place
+    given |= {"examples": examples or None, **o.parsed_axes(inputs, sizes)}
     _measure(opgauge.check, **given)
 
 
@@ -90,6 +101,9 @@ def bench(
     functions: Annotated[
         o.Many, Option("--function", help="MODULE:FUNCTION, to time as well.")
     ] = None,
+    reference: o.Reference = None,
+    inputs: o.Inputs = None,
+    sizes: o.Sizes = None,
     framework: o.Framework = "torch",
     against: Annotated[
         str | None, Option(help="Fail if slower than this backend or function.")
@@ -106,7 +120,7 @@ def bench(
 ) -> None:
     """Time the ops, or gate on a live comparison."""
     given: dict[str, Any] = {**locals(), "threshold": o.parsed_threshold(threshold)}
-    _measure(opgauge.bench, **given)
+    _measure(opgauge.bench, **given | o.parsed_axes(inputs, sizes))
 
 
 def sweep(
@@ -167,7 +181,9 @@ def repro(
     from opgauge.worker.writing.script import SIGNATURE
 
     results = opgauge.load(folder)
-    row = chosen_row(results, finding, Selection.of(ops, backends, dtypes, cases), quantity)
+    names = tuple(choose("op", op, results.frame["op"].unique()) for op in ops or ())
+    selection = replace(Selection.of(None, backends, dtypes, cases), ops=names)
+    row = chosen_row(results, finding, selection, quantity)
     script = reproduce(results, row, timeout)
     if out:
         write_own(out, script, is_own=lambda text: SIGNATURE in text)

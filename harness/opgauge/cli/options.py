@@ -24,6 +24,11 @@ Framework = Annotated[str, Option(help="The function's framework, or any backend
 Params = Annotated[
     Many, Option("--param", help="NAME=VALUE, such as reduction=sum or weight=[1,2].")
 ]
+Reference = Annotated[str | None, Option(help="MODULE:FUNCTION, in plain torch, to hold it to.")]
+Inputs = Annotated[
+    Many, Option("--input", help="Each of the reference's tensors in turn, as NAME=KIND\\[AXES].")
+]
+Sizes = Annotated[Many, Option("--size", help="AXIS=LENGTHS, such as h=64,4096.")]
 Out = Annotated[Path, Option(help="The folder for the results.")]
 Folder = Annotated[Path, Argument(help="A folder of results.")]
 Seed = Annotated[int, Option(min=0, help="Seeds the generated inputs.")]
@@ -48,6 +53,32 @@ def parsed_params(params: Many) -> dict[str, Any]:
         except ValueError:
             parsed[name.strip()] = text
     return parsed
+
+
+def parsed_axes(inputs: Many, sizes: Many) -> dict[str, Any]:
+    """The `inputs` and `sizes` of a reference."""
+    lengths = {}
+    for axis, text in _pairs("--size", sizes, "h=64,4096").items():
+        try:
+            lengths[axis] = [int(length) for length in text.split(",")]
+        except ValueError:
+            raise UsageError(f"--size {axis}={text} should be like h=64,4096") from None
+    return {
+        "inputs": _pairs("--input", inputs, "'x=values[n, h]'") or None,
+        "sizes": lengths or None,
+    }
+
+
+def _pairs(flag: str, given: Many, example: str) -> dict[str, str]:
+    pairs = {}
+    for each in given or ():
+        name, equals, text = map(str.strip, each.partition("="))
+        if not equals:
+            raise UsageError(f"{flag} {each!r} should be like {example}")
+        if name in pairs:
+            raise UsageError(f"{flag} names {name} twice")
+        pairs[name] = text
+    return pairs
 
 
 def parsed_threshold(text: str) -> float:

@@ -11,7 +11,7 @@ from opgauge.core.errors import UsageError, unknown
 COMMANDS = ("run", "check", "bench", "sweep")
 # These describe what one kind of run holds, and would mislead the other commands.
 _RUN_ONLY = ("specs", "baseline", "ops", "cases", "profile")
-_PATHS = ("specs", "baseline", "out")
+_PATHS = ("specs", "examples", "baseline", "out")
 
 
 def defaults(commands: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

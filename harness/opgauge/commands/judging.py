@@ -1,5 +1,6 @@
 """Judges subjects on jobs, and gates the table. `run` and `check` differ only in what they pass."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -102,10 +103,19 @@ def conclude(
         if name
     }
     faulty = frame[frame["verdict"].isin(FAULTY)]
-    alike = faulty.index[faulty.groupby(["op", "backend", "cause"])["native_too"].transform("all")]
-    frameworks = frame.loc[alike, "backend"].str.replace(r"[:@].*", "", regex=True)
-    frame.loc[alike, "cause"] += "; " + frameworks + "'s own op fails this case in the same way"
+    for (_, backend, _), rows in faulty.groupby(["op", "backend", "cause"]):
+        frame.loc[rows.index, "cause"] += _of_original(rows, backend)
     return facts
+
+
+def _of_original(rows: pd.DataFrame, backend: str) -> str:
+    """What to add to a cause, if the reference or the framework's own op has the fault too."""
+    is_alike = rows["native_too"]
+    if any(rows["reference"]) and is_alike.any():
+        some = "" if is_alike.all() else " on some of these inputs"
+        return f"; the reference fails in the same way{some}"
+    framework = re.sub("[:@].*", "", backend)
+    return f"; {framework}'s own op fails this case in the same way" if is_alike.all() else ""
 
 
 def _example(case: Case, seed: int) -> dict[str, Any]:

@@ -9,12 +9,15 @@ import pytest
 
 from opgauge.adapter import Function
 from opgauge.cases.selection import Job
-from opgauge.commands.check import Check
+from opgauge.commands.check.api import planned
+from opgauge.commands.check.plan import Check
 from opgauge.commands.judging import conclude, probing
 from opgauge.core.errors import Unavailable, UsageError
-from opgauge.core.faults import UNASKED
+from opgauge.core.faults import UNASKED, Kind
 from opgauge.engine.pipeline import records_of
 from opgauge.engine.subjects import Subject
+from opgauge.results.gate.ledger import RULES
+from opgauge.results.gate.library import Shelf
 from opgauge.results.gate.passing import nothing_judged
 from opgauge.results.results import Results
 from opgauge.results.rows import ResultRow
@@ -24,16 +27,22 @@ from opgauge.results.wording import finding_lines
 Test = Callable[[], None]
 
 
-def suite(function: Function, op: str, **options: Any) -> Callable[..., None]:
+def suite(
+    function: Function, op: Function | str | None = None, **options: Any
+) -> Callable[..., None]:
     """A test to assign to a `test_` name. It takes the options of `check` that store nothing."""
     if not callable(function):
         raise UsageError(f"a suite takes the function itself, not {function!r:.60}")
+    if isinstance(named := options.get("reference", op), str) and ":" in named:
+        raise UsageError(f"a suite takes the reference itself, not {named!r:.60}")
 
-    def tests() -> Iterator[tuple[str, Test]]:
+    def tests(shelf: Shelf | None) -> Iterator[tuple[str, Test]]:
+        shelf = None if options.get("baseline") else shelf
         try:
-            check = Check(function, op, **options)
+            check = planned(function, op, **options)
+            check.gate = shelf.gate(check.gate) if shelf else check.gate
             with check.started() as (subject, jobs):
-                cases = _Cases(check, subject, jobs)
+                cases = _Cases(check, subject, jobs, shelf)
                 for case, dtype in jobs:
                     yield f"{dtype}-{case.name}", partial(cases.test, (case, dtype))
         except Unavailable as missing:
@@ -49,8 +58,10 @@ def suite(function: Function, op: str, **options: Any) -> Callable[..., None]:
 class _Cases:
     """The tests of one suite. Each reaches its verdict alone, as it may be the only one to run."""
 
-    def __init__(self, check: Check, subject: Subject, jobs: Sequence[Job]) -> None:
-        self.check, self.subject, self.jobs = check, subject, jobs
+    def __init__(
+        self, check: Check, subject: Subject, jobs: Sequence[Job], shelf: Shelf | None
+    ) -> None:
+        self.check, self.subject, self.jobs, self._shelf = check, subject, jobs, shelf
         self._idle_in = cache(self._find_idle)
         self._meta = check.facts() | {"backends": {subject.name: subject.describe()}, "shard": None}
 
@@ -60,7 +71,8 @@ class _Cases:
             warnings.warn(remark, stacklevel=1)
         quiet = ["accurate"] if gate.minds_loose else ["accurate", "loose"]
         asked = [row for row in rows if row.kind not in UNASKED]
-        if asked and all(row.verdict in quiet for row in asked):
+        is_updating = self._shelf and self._shelf.library.is_updating
+        if asked and all(row.verdict in quiet for row in asked) and not is_updating:
             return
         frame = table("results", rows)
         conclude(
@@ -70,14 +82,18 @@ class _Cases:
             {(job[0].op.name, job[0].name): job[0]},
             probing([self.subject]),
         )
-        findings = Results({}, {"results": frame}).findings
+        results = Results(
+            {"run": self._meta | {"complete": True, "rules": RULES}}, {"results": frame}
+        )
+        findings = (self._shelf.settled(results, gate, False) if self._shelf else results).findings
         failing = [found for found in findings if found.fails]
         lines = [line for finding in failing for line in finding_lines(finding)]
         unjudged = [row for row in asked if row.verdict in ("unsupported", "undefined")]
         if unjudged or not asked:
             lines += self._idle_in(job[1])
         for row in unjudged:
-            if row.verdict == "unsupported" and gate.holds(row.key):
+            is_lost = row.verdict == "unsupported" and row.kind != Kind.BLUNT and not is_updating
+            if is_lost and gate.holds(row.key):
                 lines.append(f"lost coverage: {row.quantity}: {row.cause}")
         if failing and gate.older_rules:
             lines.append(gate.older_rules)

@@ -50,11 +50,11 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
 
 def choose(kind: str, name: object, valid: Iterable[str]) -> str:
     """Returns the valid name that `name` spells, in any letter case."""
-    names = list(valid)
+    names = {each.lower(): each for each in valid}
     spelled = str(name).strip().lower()
     if spelled not in names:
-        raise UsageError(unknown(kind, name, names))
-    return spelled
+        raise UsageError(unknown(kind, name, names.values()))
+    return names[spelled]
 
 
 def describe(error: BaseException) -> str:

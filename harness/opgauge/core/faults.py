@@ -88,6 +88,8 @@ class Kind(Word):
     DECLARED_UNDEFINED = "declared-undefined"
     """The spec says that there is no answer, and asks only what the backend does."""
     GAVE_UP = "gave-up"
+    BLUNT = "blunt"
+    """A reference's budget is so wide that a result of zeros would have passed too."""
 
 
 DEATHS = (Kind.CRASHES, Kind.HANGS, Kind.GAVE_UP)
@@ -116,6 +118,7 @@ _SENTENCES = {
     Kind.TRUNCATED: "truncation: results are cut towards zero, not rounded",
     Kind.NO_GRADIENTS: "no gradients were taken",
     Kind.GAVE_UP: "not run: gave up after {}",
+    Kind.BLUNT: "zeros would pass too, as the reference's rounding is as large as its result",
 }
 _INCIDENTAL = re.compile(r"\b0x[\da-f]+|\S*[/\\]\S*|(?<![A-Za-z])\d[\d.e+-]*|\.\.\.$")
 """Addresses, paths and numbers, which differ between two occurrences of one failure."""

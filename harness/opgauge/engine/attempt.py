@@ -92,31 +92,33 @@ class Attempt:
 
     @property
     def lengths(self) -> dict[str, int]:
-        """Of each named axis, the longest first."""
+        """Of each named axis that may be cut, the longest first."""
         lengths: dict[str, int] = {}
         for name, array in self.trial.tensors.items():
             for axis, length in zip(self.axes(name, array.ndim), array.shape, strict=True):
-                lengths.setdefault(axis, length)
+                if axis not in self.trial.op.fixed_axes:
+                    lengths.setdefault(axis, length)
         return dict(sorted(lengths.items(), key=lambda item: -item[1]))
 
     def taking(self, picks: Picks) -> "Attempt | None":
         """With only the picked positions of each axis, if that is a valid trial."""
-        op, params = self.trial.op, self.trial.case.params
+        op, lengths = self.trial.op, self.lengths
+        picks = {axis: positions for axis, positions in picks.items() if axis in lengths}
 
         def take(name: str, array: Array) -> Array:
             for position, axis in enumerate(self.axes(name, array.ndim)):
-                if axis in picks and array.shape[position] > 1:
+                if axis in picks and 1 < array.shape[position] == lengths[axis]:
                     array = array.take(picks[axis], position)
             return array
 
         tensors = {name: take(name, array) for name, array in self.trial.tensors.items()}
         for name, indices in tensors.items():
-            declared = op.tensors[name]
-            if (kept := picks.get(declared.into)) is not None:
+            if (kept := picks.get(op.tensors[name].into)) is not None:
                 if not is_discrete(indices):
                     return None  # probabilities would no longer sum to 1
-                ignored = params.get(declared.ignored, op.defaults.get(declared.ignored))
+                ignored = op.ignored(self.trial.case.params).get(name)
                 moved = np.clip(indices - kept[0], 0, kept.size - 1)
                 tensors[name] = np.where(indices == ignored, indices, moved)
         upstreams = tuple({k: take(k, a) for k, a in each.items()} for each in self.trial.upstreams)
-        return self.varied(tensors=tensors, upstreams=upstreams)
+        directions = {name: take(name, array) for name, array in self.trial.directions.items()}
+        return self.varied(tensors=tensors, upstreams=upstreams, directions=directions)

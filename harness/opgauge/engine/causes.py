@@ -20,6 +20,7 @@ from opgauge.results.rows import ResultRow
 _MOST_CAUSES = 6
 """For one op on one subject. Further rows keep what their own numbers show."""
 _LAYOUT_ORDER = ("offset", "unaligned", "transposed", "permuted", "sliced", "padded")
+_WITH_OTHER_NUMBERS = ("expanded", "distant", "long-axis", "loss-scale")
 _REMEDIES = {
     Kind.OVERWRITES: "Write to a new tensor, or say that this is meant with in_place.",
     Kind.ALIASES: "Return a new tensor, or say that this is meant with in_place.",
@@ -43,6 +44,14 @@ def explained(
 
     def case(row: ResultRow) -> Case:
         return cases[row.op, row.case]
+
+    plain = {(case(r).drawn_as, r.dtype, r.quantity) for r in rows.values() if not r.pattern}
+
+    def is_of_call(row: ResultRow) -> bool:
+        """Whether the very same numbers have passed in a plain call."""
+        numbers = (case(row).drawn_as, row.dtype, row.quantity)
+        is_same = row.pattern and not row.pattern.startswith(_WITH_OTHER_NUMBERS)
+        return bool(row.reference and is_same and numbers not in plain)
 
     left = {i: row for i, row in rows.items() if row.kind not in (*SIDE_EFFECTS, *DEATHS)}
     effects = {
@@ -72,12 +81,13 @@ def explained(
         covered = [
             r for r in left.values() if r is plainest or _is_covered(cause, example, r, case(r))
         ]
+        covered = [r for r in covered if is_of_call(plainest) or not is_of_call(r)]
         # A case that fails in two dtypes has one fault, although one of them may overflow.
         twins = {(row.case, row.quantity) for row in covered if row.fails and row.element >= 0}
         chosen = set(map(id, covered))
         for index, row in list(left.items()):
             is_twin = row.fails and row.element >= 0 and (row.case, row.quantity) in twins
-            if id(row) in chosen or is_twin:
+            if id(row) in chosen or (is_twin and cause.clue != Clue.SIXTEEN_BITS):
                 yield index, _told(left.pop(index), cause, example)
 
 
@@ -95,6 +105,8 @@ def _probed(
     causes = cause_of(attempt, subject.may_resize) if row.kind != Kind.WRONG_SHAPE else iter(())
     found = next((cause for cause in causes if cause.size < 4 * smallest), None)
     if found and found.clue == Clue.SIXTEEN_BITS and any(FORMATS[r.dtype].bits > 16 for r in alike):
+        if row.reference:  # the same inputs are right in float32, so that is another fault
+            return replace(found, covers=lambda r, _: r in alike and FORMATS[r.dtype].bits <= 16)
         found = replace(found, clue=row.clue)  # wider dtypes fail too, at other inputs
     if found and found.clue not in (row.clue, Clue.NOT_ROUNDING):
         return found
@@ -119,6 +131,7 @@ def _plainness(row: ResultRow, case: Case) -> tuple[object, ...]:
         is_unusual,
         row.reach.rank,
         arguments,
+        row.oddity,
         Quantity.parse(row.quantity).is_gradient,
         row.size > 5000,
         not row.family or row.size < 64,

@@ -26,7 +26,7 @@ def onset_in_value(failing: Attempt) -> Onset | None:
 
     others = [trial.tensors[name] for name in trial.op.required[1:]]
     paired = [array.flat[mildest.element] for array in others if array.shape == trial.lead.shape]
-    if any(value not in (0, 1) for value in paired):
+    if any(value not in (0, 1) for value in paired) and not trial.is_simulated:
         return None  # where it starts would depend on that target
     is_silent = failing.judgement.kind in FINITE
     worst = float(trial.lead.flat[failing.judgement.element])

@@ -15,6 +15,7 @@ from opgauge.core.quantities import Quantity
 from opgauge.core.usage import Sequence
 from opgauge.engine.attempt import Attempt
 from opgauge.engine.onsets import onset_in_offset, onset_in_size, onset_in_value
+from opgauge.engine.remakes import remade
 from opgauge.judge import reach
 from opgauge.judge.clues import Clue
 from opgauge.judge.measurement import Measurement, measure
@@ -155,13 +156,13 @@ def _in_the_arguments(failing: Attempt) -> Iterator[Cause]:
         unscaled = failing.varied(upstreams=(), usage=replace(case.usage, loss_scale=1))
         if _cures(failing, unscaled):
             yield Cause(Clue.LOSS_SCALE, lambda _, other: other.usage.loss_scale != 1)
-    for name, tensor in op.opt_in.items():
+    for tensor, ignored in op.ignored(case.params).items():
         indices = trial.tensors[tensor]
-        is_ignored = indices == case.params.get(name, op.defaults[name])
+        is_ignored = indices == ignored
         if is_discrete(indices) and is_ignored.any() and not is_ignored.all():
             kept = np.where(is_ignored, indices[~is_ignored][0], indices)
             if _cures(failing, failing.varied(tensors={**trial.tensors, tensor: kept})):
-                yield Cause(Clue.IGNORED_ROWS, partial(_has_argument, name))
+                yield Cause(Clue.IGNORED_ROWS, partial(_ignores, tensor))
     # Unreduced losses show errors that a mean dilutes, which says nothing of the cause.
     for name in [*op.in_play(case.params).keys() - {"reduction", *op.opt_in}, *op.optional]:
         if name in case.params or name in trial.tensors:
@@ -171,7 +172,9 @@ def _in_the_arguments(failing: Attempt) -> Iterator[Cause]:
                 yield Cause(Clue.ARGUMENT, partial(_has_argument, name), detail=name)
     if failing.quantity.is_gradient and not op.along:  # there a constant upstream gives 0
         with_ones = failing.with_upstream_of_ones()
-        if failing.judgement.kind in FINITE and _cures(failing, with_ones) and _is_sharp(with_ones):
+        is_cured = failing.judgement.kind in FINITE and _cures(failing, with_ones)
+        # In a norm, another upstream also changes what cancels.
+        if is_cured and _is_sharp(with_ones) and not _cures(failing, _in_wider_dtype(failing)):
             yield Cause(Clue.UPSTREAM, lambda row, _: _is_gradient(row))
 
 
@@ -182,6 +185,9 @@ def _in_the_size(failing: Attempt) -> Iterator[Cause]:
     shape = first.trial.lead.shape
     shorter = tuple(right if length == wrong else length for length in shape)
     onset = f"between the shapes {shape_text(shorter)} and {shape_text(shape)} of one case"
+    if first.trial.case.sizes:
+        axis = next(axis for axis, length in first.lengths.items() if length == wrong)
+        onset = f"between {axis}={right} and {axis}={wrong} of one case"
     # An error that creeps over the edge, or a sum that passes the largest number.
     is_gradual = first.judgement.budget_used < CLEAR or first.judgement.kind not in FINITE
     is_sum = first.trial.format.bits <= 16 and is_gradual and first.judgement.element >= 0
@@ -202,25 +208,32 @@ def _in_the_values(failing: Attempt) -> Iterator[Cause]:
 
     if onset and (clue := overflow_at(*onset, format)):
         yield Cause(clue, lambda row, _: abs(row.mildest_input) > 5, onset=starts)
-    if judgement.element >= 0 and format.bits < 64:
-        wider = failing.varied(dtype="float32" if format.bits <= 16 else "float64")
-        # The wider result is held to the narrower dtype's budget.
-        if wider and _cures(failing, _rounded_back(wider, failing)):
-            if judgement.kind in FINITE and is_cancellation(_measurement(failing)):
-                yield Cause(Clue.CANCELLATION, alike, onset=starts)
-            if format.bits <= 16:
-                yield Cause(Clue.SIXTEEN_BITS, alike, onset=starts)
-        elif wider and judgement.clue == Clue.UNEXPLAINED:
-            used = _rounded_back(wider, failing).judgement.budget_used
-            if 0.75 < used / judgement.budget_used < 1.25:
-                yield Cause(Clue.NOT_ROUNDING, alike, onset=starts)
+    if failing.trial.is_simulated and failing.trial.op.required[1:]:
+        starts = ""  # that would depend on the other tensors
+    wider = _in_wider_dtype(failing)
+    if _cures(failing, wider):
+        if judgement.kind in FINITE and is_cancellation(_measurement(failing)):
+            yield Cause(Clue.CANCELLATION, alike, onset=starts)
+        if format.bits <= 16:
+            yield Cause(Clue.SIXTEEN_BITS, alike, onset=starts)
+    for clue, other in remade(failing) if judgement.element >= 0 else ():
+        if _cures(failing, other):
+            yield Cause(clue, alike, onset=starts)
+    is_as_large = wider and 0.75 < wider.judgement.budget_used / judgement.budget_used < 1.25
+    if is_as_large and judgement.clue == Clue.UNEXPLAINED:
+        yield Cause(Clue.NOT_ROUNDING, alike, onset=starts)
     yield Cause(judgement.clue, alike, onset=starts)
 
 
-def _rounded_back(wider: Attempt, failing: Attempt) -> Attempt:
-    format = failing.trial.truths()[failing.quantity][0].format
-    arrays = [format.round(array) for array in wider.outcome.arrays.get(failing.quantity, [])]
-    return replace(failing, outcome=replace(wider.outcome, arrays={failing.quantity: arrays}))
+def _in_wider_dtype(failing: Attempt) -> Attempt | None:
+    """Its result, rounded back and held to the narrower dtype's budget."""
+    bits, quantity = failing.trial.format.bits, failing.quantity
+    is_possible = failing.judgement.element >= 0 and bits < 64
+    if not (is_possible and (wider := failing.varied(dtype="float64" if bits > 16 else "float32"))):
+        return None
+    format = failing.trial.truths()[quantity][0].format
+    arrays = [format.round(array) for array in wider.outcome.arrays.get(quantity, [])]
+    return replace(failing, outcome=replace(wider.outcome, arrays={quantity: arrays}))
 
 
 def _measurement(attempt: Attempt) -> Measurement:
@@ -246,6 +259,12 @@ def _has_argument(name: str, row: ResultRow, case: Case) -> bool:
     return not row.family or name in [
         argument.partition("=")[0] for argument in row.arguments.split()
     ]
+
+
+def _ignores(tensor: str, row: ResultRow, case: Case) -> bool:
+    if name := case.op.tensors[tensor].ignored:
+        return _has_argument(name, row, case)
+    return case.family != "none-ignored"
 
 
 def _rounded(value: float) -> str:

@@ -24,7 +24,7 @@ from opgauge.core.faults import Fault, Kind
 from opgauge.engine.caches import worker_environment
 from opgauge.engine.patience import Patience
 from opgauge.worker import serve
-from opgauge.worker.call import Call, Outcome
+from opgauge.worker.call import Call, InPlace, Outcome
 from opgauge.worker.host import Host, Profile
 from opgauge.worker.wire import send
 
@@ -52,7 +52,7 @@ class Worker:
         backend: Backend,
         function: str | None = None,
         *,
-        in_place: bool = False,
+        in_place: InPlace = False,
         witnessed: bool = False,
         timeout: float = DEFAULT_TIMEOUT,
         environment: Mapping[str, str] | None = None,
@@ -220,10 +220,13 @@ class Worker:
 class InProcess:
     """A backend in the caller's process, where closures and debuggers work."""
 
-    def __init__(self, backend: Backend, function: Function, *, in_place: bool = False) -> None:
+    def __init__(self, backend: Backend, function: Function, *, in_place: InPlace = False) -> None:
         self.backend = backend.required()
         self._host = Host(backend, function, in_place)
         self.profile = self._host.profile()
+
+    def start(self) -> Self:
+        return self
 
     def ask(self, function: Callable[..., T], *arguments: Any) -> T:
         return function(self._host, *arguments)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opgauge.cases.sizes import sizes_text
 from opgauge.core.arrays import Array, is_discrete, shape_text
 from opgauge.core.faults import DEATHS, Verdict, faults_as_text
 from opgauge.core.quantities import Quantity
@@ -70,6 +71,8 @@ def _facts(trial: Trial) -> dict[str, Any]:
         "arguments": " ".join(arguments),
         "pinned": " ".join(f"{k}={format.name}" for k, format in trial.precision.pinned.items()),
         "shipped": case.shipped,
+        "reference": op.formula if trial.is_simulated else "",
+        "sizes": sizes_text(case.sizes),
         "pattern": case.spec.name.removeprefix("calls/") if case.is_pattern else "",
     }
 
@@ -85,7 +88,8 @@ def _row(attempt: Attempt, facts: dict[str, Any]) -> ResultRow:
         returned = attempt.outcome.arrays[quantity][-1].dtype
         is_activation = not quantity.is_gradient and "reduction" not in trial.op.defaults
         is_wider = returned.itemsize > trial.truths()[quantity][0].format.bits // 8
-        if is_activation and is_wider and not trial.case.spec.via:  # there other ops run too
+        is_own = not (trial.case.spec.via or trial.is_simulated)  # or other ops choose the dtype
+        if is_activation and is_wider and is_own:
             row.returned = returned.name
     if attempt.fails:
         _add_evidence(row, attempt)
@@ -99,9 +103,8 @@ def _add_evidence(row: ResultRow, attempt: Attempt) -> None:
     row.faults, row.reach = faults_as_text(evidence.faults), evidence.reach or reach.of_call(trial)
     row.mildest_element, row.mildest_input = mildest.element, mildest.input
     row.mildest_expected, row.mildest_got = mildest.expected, mildest.got
-    native = replace(trial.call(), native=True)
-    if not (subject.is_backend or row.kind in DEATHS or subject.is_composed(native)):
-        own = Attempt(subject, trial, quantity, subject.submit(native).result()).judgement
+    if not (subject.is_backend or row.kind in DEATHS) and (outcome := _of_original(attempt)):
+        own = Attempt(subject, trial, quantity, outcome).judgement
         is_as_large = own.budget_used / 4 <= row.budget_used <= own.budget_used * 4
         row.native_too = (own.verdict, own.cause) == (row.verdict, row.cause) and is_as_large
     if row.verdict != Verdict.WRONG:
@@ -113,6 +116,16 @@ def _add_evidence(row: ResultRow, attempt: Attempt) -> None:
         names = subject.suspected.setdefault((row.op, row.dtype), list(trial.op.conventions))
         names[:] = [name for name in names if explains(name, trial, attempt.outcome, quantity)]
         row.fits = " ".join(names)
+
+
+def _of_original(attempt: Attempt) -> Outcome | None:
+    """What the reference, or else the framework's own op, makes of the same call."""
+    subject, call = attempt.subject, attempt.trial.call()
+    if subject.reference:
+        return subject.reference.submit(call).result()
+    return (
+        None if subject.is_composed(call) else subject.submit(replace(call, native=True)).result()
+    )
 
 
 def _place(row: ResultRow) -> dict[str, Any]:

@@ -6,14 +6,15 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from opgauge.adapter import Function
 from opgauge.cases.options import Signature
 from opgauge.core.backend import Backend
-from opgauge.core.errors import Unavailable
+from opgauge.core.errors import Unavailable, UsageError
 from opgauge.engine.process import DEFAULT_TIMEOUT, InProcess, Worker
 from opgauge.judge.trial import Trial
 from opgauge.ops.op import Op
 from opgauge.ops.registry import find_op
-from opgauge.worker.call import Call, Outcome
+from opgauge.worker.call import Call, InPlace, Outcome
 
 T = TypeVar("T")
 # Workers share the cores, and an idle OpenMP thread would spin on one for milliseconds.
@@ -45,6 +46,8 @@ class Subject:
     """What a probe must keep to, as the user's options say."""
     label: str = ""
     """Its name in the tables, where that is not the backend's."""
+    reference: "Subject | None" = None
+    """The user's reference, to be run in the dtype on trial."""
     _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
     @property
@@ -65,7 +68,7 @@ class Subject:
         if self.intended:
             return (self.intended,)
         documented = self.worker.backend.conventions.get(trial.op.name)
-        if not documented or trial.case.spec.via:
+        if documented not in trial.op.conventions or trial.case.spec.via:
             return (None,)
         return (documented,) if self.is_backend else (None, documented)
 
@@ -102,11 +105,12 @@ class Subject:
 
 @dataclass(frozen=True)
 class Candidate:
-    """The recipe for a subject in a worker. It is plain data, and can be started many times."""
+    """The recipe for a subject, which can be started many times."""
 
     backend: Backend
-    function: str | None = None
-    in_place: bool = False
+    function: Function | str | None = None
+    """One that is named runs in a worker, and one that is given in this process."""
+    in_place: InPlace = False
     timeout: float = DEFAULT_TIMEOUT
     threads: int | None = None
     label: str = ""
@@ -118,10 +122,15 @@ class Candidate:
         return self.label or self.backend.name
 
     def subject(self) -> Subject:
+        if callable(self.function):
+            if self.backend.python:
+                raise UsageError("for another environment, name the function as MODULE:FUNCTION")
+            worker = InProcess(self.backend, self.function, in_place=self.in_place)
+            return Subject(worker, label=self.label)
         limits = (
             dict.fromkeys(_THREAD_VARIABLES, str(self.threads)) if self.threads else _NO_SPINNING
         )
-        worker = Worker(
+        apart = Worker(
             self.backend,
             self.function,
             in_place=self.in_place,
@@ -129,7 +138,7 @@ class Candidate:
             timeout=self.timeout,
             environment=limits,
         )
-        return Subject(worker, label=self.label)
+        return Subject(apart, label=self.label)
 
 
 @contextmanager
@@ -144,7 +153,7 @@ def started(
         starts = []
         for candidate in candidates:
             subject = stack.enter_context(closing(candidate.subject()))
-            starts.append((subject, subject.later(subject.worker.start)))  # type: ignore[union-attr]
+            starts.append((subject, subject.later(subject.worker.start)))
         subjects = []
         for subject, start in starts:
             try:

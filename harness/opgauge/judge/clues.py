@@ -159,6 +159,26 @@ class Clue(Word):
         "overflow: it starts just where a square overflows",
         "Square in a wider dtype, or clamp first.",
     )
+    ZEROS = (
+        "zeros",
+        "only with exact zeros: it is right once those are replaced",
+        "Look for a division by an input or a norm, and for the gradient of sqrt or abs at 0.",
+    )
+    TINY_VALUES = (
+        "tiny-values",
+        "only with small values: it is right once each row is scaled up",
+        "Hold each epsilon and floor against the reference's: its size, and where it is added.",
+    )
+    LARGE_VALUES = (
+        "large-values",
+        "only with large values: it is right once each row is scaled down",
+        "Look for a step that overflows, underflows or is clamped, such as exp or a square.",
+    )
+    SHARED_MEAN = (
+        "shared-mean",
+        "only when a row lies far from 0: it is right once its mean is subtracted",
+        "Subtract the mean before anything is squared, summed or rounded.",
+    )
     ARGUMENT = "argument", "only with {}"
     UPSTREAM = (
         "upstream",

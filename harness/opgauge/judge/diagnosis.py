@@ -36,7 +36,7 @@ def diagnose(frame: pd.DataFrame, cases: Cases, seed: int) -> None:
         }
         own = frame[(frame["op"] == op) & (frame["backend"] == backend)]
         passing = own[own["verdict"].isin(SOUND) & (own["clue"] != Clue.FLUSHED_INPUT)]
-        conventions = find_op(op).conventions
+        conventions = {} if any(rows["reference"]) else find_op(op).conventions
         for dtype, names in fitting.items():
             chosen = rows.index[rows["dtype"] == dtype]
             frame.loc[chosen, "fits"] = " ".join(name for name in conventions if name in names)

@@ -21,13 +21,12 @@ def masks(trial: Trial, name: str) -> Array:
     if not (op.tensors[name].masks and values.ndim):
         return np.zeros(values.shape, bool)
     is_low = values <= max(_MASK, -trial.precision.storage(name).max)
-    return is_low & ~is_low.all(class_axis(trial), keepdims=True)
+    return is_low & ~is_low.all(op.class_axis(trial.lead.ndim, trial.case.params), keepdims=True)
 
 
 def class_axis(trial: Trial) -> int:
     rank = trial.lead.ndim
-    mixed = trial.mixed_axes
-    return trial.op.axes(trial.op.lead, rank, rank).index(min(mixed)) if mixed else -1
+    return trial.op.class_axis(rank, trial.case.params) % max(1, rank)
 
 
 def magnitudes(trial: Trial) -> dict[str, Array]:
@@ -44,11 +43,12 @@ def demands(trial: Trial, quantity: Quantity) -> Array:
     """For each element of a result, flat: the largest magnitude among the inputs that it needs."""
     op, rank, shape = trial.op, trial.lead.ndim, trial.truths()[quantity][0].shape
     axes, mixed = op.axes(quantity.name, len(shape), rank), trial.mixed_axes
-    kept = [axis for axis, n in zip(axes, shape, strict=True) if n > 1 and axis not in mixed]
+    lengths = {axis: n for axis, n in zip(axes, shape, strict=True) if axes.count(axis) == 1}
+    kept = [axis for axis, n in lengths.items() if n > 1 and axis not in mixed]
     largest = np.zeros(shape)
     for name, sizes in magnitudes(trial).items():
         own = op.axes(name, sizes.ndim, rank)
-        shared = [axis for axis in kept if axis in own]
+        shared = [a for a in kept if a in own and sizes.shape[own.index(a)] in (1, lengths[a])]
         in_front = np.moveaxis(sizes, [own.index(axis) for axis in shared], range(len(shared)))
         reduced = in_front.max(tuple(range(len(shared), sizes.ndim)), initial=0)
         spread = tuple(slice(None) if axis in shared else None for axis in axes)

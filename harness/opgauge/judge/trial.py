@@ -1,5 +1,6 @@
 """One case in one dtype: the call that backends make, and the truth that they are held to."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -13,9 +14,11 @@ from opgauge.core.errors import UsageError
 from opgauge.core.formats import FORMATS
 from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.core.usage import Sequence
+from opgauge.judge import simulated
 from opgauge.judge.truth import Truth, budgeted
 from opgauge.ops.answer import Exact, Undefined, computed
 from opgauge.ops.op import Op
+from opgauge.ops.reference import Reference
 from opgauge.ops.registry import find_op
 from opgauge.ops.wide import as_float64, wide_type
 from opgauge.worker.call import Call, Step, Upstream
@@ -23,6 +26,8 @@ from opgauge.worker.layouts import EXPANDED
 
 Truths = dict[Quantity, list[Truth]]
 """An output has one truth, and a gradient one for each backward pass."""
+_BEYOND_DOUBT = 30
+"""Of a simulated budget. Without a branch, no lack of runs makes one so much too small."""
 
 
 class Trial:
@@ -35,8 +40,9 @@ class Trial:
         gradients: bool = True,
         tensors: dict[str, Array] | None = None,
         upstreams: tuple[Upstream, ...] = (),
+        directions: Upstream | None = None,
     ) -> None:
-        """`tensors` and `upstreams` replace those that the case would draw.
+        """`tensors`, `upstreams` and `directions` replace those that the case would draw.
 
         Without `gradients`, none is computed or asked for, and their rows are `unsupported`.
         """
@@ -49,14 +55,17 @@ class Trial:
         self.upstreams = upstreams
         self.outputs = list(map(Quantity, self.op.outputs))
         wanted = [*self.outputs, *map(gradient_of, self.tensors)]
+        wanted += () if case.is_pattern else self.op.second_derivatives
         if case.spec.quantities:
             wanted = [quantity for quantity in wanted if str(quantity) in case.spec.quantities]
         else:
             wanted = [quantity for quantity in wanted if quantity not in self.op.optional_gradients]
         if case.gradients is not None:
-            wanted = [q for q in wanted if not q.is_gradient or q.name in case.gradients]
+            wanted = [q for q in wanted if q.name in (*case.gradients, *self.op.outputs)]
         self._wanted = wanted
         self._gradients = gradients and any(quantity.is_gradient for quantity in wanted)
+        self.directions = directions or self._draw_directions()
+        self._stage, self._has_branches = 0, False
         self.undefined = ""
         """Why there is no answer, if there is none."""
         self._truths: dict[tuple[str | None, bool], Truths] = {}
@@ -101,6 +110,7 @@ class Trial:
         tensors: Mapping[str, Array] | None = None,
         upstreams: tuple[Upstream, ...] | None = None,
         dtype: str = "",
+        directions: Upstream | None = None,
         **of_case: Any,
     ) -> "Trial":
         """The same trial, but for these. Every tensor is rounded to its format."""
@@ -117,6 +127,7 @@ class Trial:
             gradients=self._gradients,
             tensors=rounded(self.tensors if tensors is None else tensors),
             upstreams=tuple(map(rounded, self.upstreams if upstreams is None else upstreams)),
+            directions=rounded(directions or self.directions),
         )
 
     def follows_lead(self, quantity: Quantity) -> bool:
@@ -139,6 +150,19 @@ class Trial:
                 self._truths[key] = {}
         return self._truths[key]
 
+    @property
+    def is_simulated(self) -> bool:
+        return isinstance(self.op, Reference)
+
+    def refine(self, budget_used: float) -> bool:
+        """Simulates more runs, if an error of this size may be down to too few. Says if it did."""
+        is_in_doubt = budget_used < (math.inf if self._has_branches else _BEYOND_DOUBT)
+        if not (self.is_simulated and is_in_doubt and self._stage + 1 < len(simulated.RUNS)):
+            return False
+        self._stage += 1
+        self.forget_truths()
+        return True
+
     def forget_truths(self) -> None:
         self._truths.clear()
 
@@ -150,7 +174,7 @@ class Trial:
             else Step(scale=link.scale, shift=link.shift)
             for link in self.case.spec.via
         ] or [self._step(self.op, {}, named)]
-        differentiate = tuple(q.name for q in self.quantities if q.is_gradient and self._gradients)
+        differentiate = tuple(q.name for q in self.quantities if q.order == 1 and self._gradients)
         return Call(
             tuple(steps),
             self.format.name,
@@ -163,9 +187,12 @@ class Trial:
             self.case.usage.sequence,
             self.case.usage.guard,
             self.case.usage.retuned,
+            directions=self.directions if differentiate else {},
         )
 
     def _step(self, op: Op, own: Mapping[str, Any], named: Collection[str] | None) -> Step:
+        if isinstance(op, Reference):
+            return op.step
         stated = {k: v for k, v in self.case.params.items() if k in op.defaults} | dict(own)
         params = {**op.defaults, **stated}
         keywords = [name for name in op.optional if name in self.tensors]
@@ -180,6 +207,8 @@ class Trial:
         return Step(op.name, op.required[1:], tuple(keywords), tuple(params.items()))
 
     def _compute(self, tensors: dict[str, Array], convention: str | None) -> Truths:
+        if isinstance(self.op, Reference):
+            return self._simulate(self.op, tensors)
         precision, truths = self.precision, Truths()
         wide = wide_type(self.format, *precision.pinned.values())
 
@@ -206,6 +235,27 @@ class Trial:
                     if self.op.tensors[name].gradient:
                         raise UsageError(f"the pullback of {self.op.name} lacks {name!r}")
         return truths
+
+    def _simulate(self, op: Reference, tensors: dict[str, Array]) -> Truths:
+        call = Call((op.step,), self.format.name, tensors)
+        if self._gradients:
+            if not self.upstreams:
+                self.upstreams = self._draw_upstreams(simulated.upstream_shapes(op, call))
+            # Every gradient, so that cases which ask for different ones share the work.
+            names = tuple(q.name for q in op.quantities if q.is_gradient)
+            call = replace(call, differentiate=names, upstreams=self.upstreams)
+        call = replace(call, directions=self.directions)
+        truths, self._has_branches = simulated.simulations(op, call, self.precision, self._stage)
+        return {quantity: each for quantity, each in truths.items() if quantity in self._wanted}
+
+    def _draw_directions(self) -> Upstream:
+        names = [q.name for q in self._wanted if q.order == 2 and q.name in self.tensors]
+        rng, storage = self.case.rng(self.seed, "directions"), self.precision.storage
+        return {
+            name: storage(name).round(np.clip(rng.normal(size=self.tensors[name].shape), -3, 3))
+            for name in names
+            if self._gradients
+        }
 
     def _draw_upstreams(self, shapes: Mapping[str, Shape]) -> tuple[Upstream, ...]:
         rng, usage = self.case.rng(self.seed, "upstream"), self.case.usage

@@ -1,6 +1,8 @@
 """An exact array with each element's error budget, in float64 and ready for many backends."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from opgauge.ops.wide import QUAD, as_float64
 _LARGEST = np.finfo(np.float64).max
 _MOST_CONDITIONING = 1 / 256
 """Of the scale. Without a cap, large logits would excuse 2 for 1.0986."""
+_SAMPLE = 8192
 _HIGHER_ORDERS = 1 + 1 / 16
 """Errors compound: 32 roundings in bfloat16 lose this much more than their sum."""
 
@@ -39,6 +42,23 @@ class Truth:
     judged: Array | None
     is_plain: bool
     """Whether every element is judged, finite in the dtype, and away from kinks."""
+
+    @cached_property
+    def is_blunt(self) -> bool:
+        """Whether zeros would pass, although they are not the answer."""
+        return bool(np.any(self.value)) and not np.any(
+            (np.abs(self.value) > self.budget) & np.isfinite(self.value)
+        )
+
+    @cached_property
+    def width(self) -> float:
+        """The median budget, as a share of the result, where that is a normal number."""
+        step = 1 + 2 * (self.value.size // _SAMPLE)
+        sizes, budget = np.abs(self.value[::step]), self.budget[::step]
+        is_normal = (sizes >= self.format.smallest_normal / self.format.eps) & (sizes < np.inf)
+        return (
+            float(np.median(budget[is_normal] / sizes[is_normal])) if is_normal.any() else math.nan
+        )
 
     def errors(self, got: Array) -> Array:
         """How far each flat float64 value is from an allowed one; inf for a false NaN or inf."""
@@ -92,7 +112,7 @@ def budgeted(exact: Exact, storage: Format, computation: Format, *, is_gradient:
     budget = budget + exact.drift
     if exact.ceiling is not None:
         budget = np.minimum(budget, exact.ceiling)
-    underflow = _lost_in_underflow(computation) * np.minimum(exact.gain, _LARGEST)
+    underflow = lost_in_underflow(computation) * np.minimum(exact.gain, _LARGEST)
     budget = flat(budget + underflow)
     terms = np.abs(value) if exact.terms is None else np.minimum(flat(exact.terms), _LARGEST)
     accurate_share = (1 if computation.is_half else 4) * computation.eps
@@ -142,5 +162,5 @@ def _by_steps(u: float, lost: Array | float, sizes: Array) -> Array:
     return earlier + half_ulp(u, sizes + earlier)
 
 
-def _lost_in_underflow(format: Format) -> float:
+def lost_in_underflow(format: Format) -> float:
     return format.smallest_normal if format.may_flush else 2 * format.smallest_subnormal

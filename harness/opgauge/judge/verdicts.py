@@ -46,6 +46,8 @@ class Judgement:
     kink: float = math.nan
     """The slope that was chosen at a kink."""
     convention: str = ""
+    width: float = math.nan
+    """Of a reference's budget: its median, as a share of the result."""
 
     @property
     def gravity(self) -> tuple[int, float]:
@@ -76,6 +78,13 @@ def judge(
     judgement, _ = by_conventions(trial, quantity, arrays, conventions)
     if faults and judgement.verdict != Verdict.WRONG:
         return _without_numbers(Verdict.WRONG, faults[0])
+    if trial.is_simulated:
+        own = trial.truths()[quantity]
+        if judgement.verdict != Verdict.WRONG and all(truth.is_blunt for truth in own):
+            is_finite = np.isfinite(own[0].value).any()
+            why = str(Fault(Kind.BLUNT)) if is_finite else "the reference is not finite in float64"
+            judgement = Judgement(Verdict.UNSUPPORTED, why, Kind.BLUNT)
+        judgement.width = own[0].width
     return judgement
 
 
@@ -100,6 +109,8 @@ def by_conventions(
         for convention in (each for each in conventions if quantity in trial.truths(each)):
             measured = [measure(trial, quantity, i, a, convention) for i, a in enumerate(arrays)]
             worst = max(map(verdict_on, measured), key=lambda judgement: judgement.gravity)
+            if worst.verdict != Verdict.ACCURATE and trial.refine(worst.budget_used):
+                return by_conventions(trial, quantity, arrays, conventions)
             if worst.verdict != Verdict.WRONG:
                 return worst, measured
             tried.append((worst, measured))

@@ -55,6 +55,8 @@ class Op:
     """Whether masked inputs have a finite answer, given the parameters that a case states."""
     probe: Probe = plain_probe
     """Draws the small inputs on which `port` compares frameworks."""
+    fixed_axes: frozenset[str] = frozenset()
+    """Those that no probe may cut."""
 
     @property
     def name(self) -> str:
@@ -103,6 +105,10 @@ class Op:
         return (*map(Quantity, self.outputs), *gradients)
 
     @cached_property
+    def second_derivatives(self) -> tuple[Quantity, ...]:
+        return ()
+
+    @cached_property
     def optional_gradients(self) -> tuple[Quantity, ...]:
         return tuple(
             gradient_of(n) for n, tensor in self.tensors.items() if tensor.optional_gradient
@@ -135,6 +141,14 @@ class Op:
             return {axes[params.get(self.along, self.defaults[self.along])]}
         kept = {axis for output in self.outputs.values() for axis in output.axes.split()}
         return {axis for axis in axes if ("..." if axis.startswith("...") else axis) not in kept}
+
+    def class_axis(self, rank: int, params: Mapping[str, Any]) -> int:
+        mixed = self.mixed_axes(rank, params)
+        return self.axes(self.lead, rank, rank).index(min(mixed)) if mixed else -1
+
+    def ignored(self, params: Mapping[str, Any]) -> dict[str, int]:
+        """By index tensor, the value that marks an element to be left out."""
+        return {tensor: params.get(k, self.defaults[k]) for k, tensor in self.opt_in.items()}
 
     def typed(self, arrays: Mapping[str, Any]) -> dict[str, Array]:
         """In the op's order, each of its declared kind: float64, int64 or bool."""

@@ -14,6 +14,9 @@ def attempts(kind: str, table: pd.DataFrame) -> pd.DataFrame:
     is_abandoned = table["kind"] == Kind.GAVE_UP
     why = table["cause"].where((table["verdict"] == "unsupported") | is_abandoned, "")
     why = why.mask(table["verdict"] == "undefined", "the mathematics has no answer")
+    if kind == "run":
+        is_refused = (table["verdict"] == "undefined") & (table["reference"] != "")
+        why = why.mask(is_refused, table["cause"].str.rpartition(": ", expand=False).str[0])
     rows = rows.assign(quantity=table["quantity"], why=why)
     if kind == "run":  # a sweep takes gradients only if it is told to
         rows["asked"] = ~table["kind"].isin(UNASKED)

@@ -164,6 +164,7 @@ def _mildness(row: ResultRow) -> tuple[Any, ...]:
     return (
         row.excused,
         row.reach.rank,
+        row.oddity,
         float(np.round(oddness(row.mildest_input))),
         is_gradient,
         row.size,

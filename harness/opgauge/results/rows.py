@@ -73,6 +73,8 @@ class ResultRow:
     mildest_got: float = nan
     onset: str = ""
     remedy: str = ""
+    width: float = nan
+    sizes: str = ""
 
     @property
     def key(self) -> tuple[str, str, str, str, str]:
@@ -80,8 +82,15 @@ class ResultRow:
 
     @property
     def size(self) -> int:
-        """Of the case's first tensor."""
-        return math.prod(parse_shape(self.shape))
+        """Of the case's first tensor, or of a longer axis of a reference's other tensors."""
+        lengths = (int(each.partition("=")[2]) for each in self.sizes.split(",") if each)
+        return max([math.prod(parse_shape(self.shape)), *lengths])
+
+    @property
+    def oddity(self) -> tuple[bool, ...]:
+        """Puts a reference's plainest cases first."""
+        traits = (bool(self.pattern), self.case.startswith("sizes/"), self.family != "normal")
+        return traits if self.reference else ()
 
     @property
     def explanation(self) -> str:

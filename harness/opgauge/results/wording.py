@@ -3,6 +3,9 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
+from opgauge.core.formats import FORMATS
 from opgauge.results.attempts import attempts
 from opgauge.results.findings import Finding
 from opgauge.results.rows import SweepRow
@@ -13,6 +16,8 @@ if TYPE_CHECKING:
 
 MOST_FINDINGS = 8
 _MOST_REASONS = 4
+_WIDE, _WIDE_IN_EPS = 0.01, 128
+"""A budget is wide past both of these shares of its result."""
 
 
 def count(number: int, noun: str) -> str:
@@ -73,7 +78,24 @@ def caveats(results: "Results") -> list[str]:
     if said:
         more = f"; and {len(said) - _MOST_REASONS} more" if len(said) > _MOST_REASONS else ""
         lines.append(f"Wider dtype: {'; '.join(said[:_MOST_REASONS])}{more}.")
+    lines += _wide_budgets(results.frame)
     return lines + [line for meta in results.runs.values() for line in meta.get("remarks", ())]
+
+
+def _wide_budgets(frame: pd.DataFrame) -> list[str]:
+    """A reference that loses digits excuses a kernel that loses as many."""
+    simulated = frame[(frame["width"] > _WIDE) & (frame["pattern"] == "")]
+    limits = simulated["dtype"].map(lambda dtype: _WIDE_IN_EPS * FORMATS[dtype].eps).astype(float)
+    wide = simulated[simulated["width"] > limits]
+    if wide.empty:
+        return []
+    row = wide.loc[(wide["width"].clip(upper=1) / limits[wide.index]).idxmax()]
+    share = "all" if row["width"] >= 1 else f"{100 * row['width']:.2g}%"
+    return [
+        f"Wide budget: the reference itself loses digits in {count(len(wide), 'result')}, such as "
+        f"{row['case']}, {row['dtype']}, {row['quantity']}, where {share} of a typical element may "
+        "be error. A stabler reference would judge those more sharply."
+    ]
 
 
 def finding_lines(finding: Finding) -> list[str]:

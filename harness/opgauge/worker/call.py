@@ -1,6 +1,6 @@
 """What is sent to a backend, and what comes back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,6 +23,13 @@ class Step:
     params: tuple[tuple[str, Any], ...] = ()
     scale: float = 1
     shift: float = 0
+    parameters: tuple[str, ...] | None = None
+    """If the function is a module, the last tensors stand in for its parameters of these names."""
+
+
+def matched(own: Iterable[str], given: tuple[str, ...]) -> tuple[str, ...]:
+    """A module's own parameters for the given ones: by name, or else in their order."""
+    return given if set(own) == set(given) else tuple(own)
 
 
 Upstream = Mapping[str, Array]
@@ -49,9 +56,11 @@ class Call:
     """A program that defines `call(*tensors)`, to be run in place of the steps."""
     native: bool = False
     """Run the framework's own op, even where a user's function is on trial."""
+    directions: Mapping[str, Array] = field(default_factory=dict)
+    """For second derivatives: by tensor, the upstream of its gradient."""
 
     def forward_only(self) -> "Call":
-        return replace(self, differentiate=(), upstreams=())
+        return replace(self, differentiate=(), upstreams=(), directions={})
 
     def laid_out(self, guard: float | None = None) -> dict[str, Array]:
         """Fresh copies of the tensors, each in its layout."""
@@ -65,10 +74,20 @@ class Outcome:
     """Each distinct result that an output had in any call; a gradient for each backward pass."""
     value_failure: Fault | None = None
     gradient_failure: Fault | None = None
+    second_failure: Fault | None = None
     side_effects: dict[Fault, bool] = field(default_factory=dict)
     """Each with whether it is one of the backward pass."""
     device_failed: bool = False
     """Every later call in this process would fail too, as after a CUDA assertion."""
 
     def failure_of(self, quantity: Quantity) -> Fault | None:
-        return self.gradient_failure if quantity.is_gradient else self.value_failure
+        second = self.gradient_failure or self.second_failure
+        return (self.value_failure, self.gradient_failure, second)[quantity.order]
+
+
+InPlace = bool | tuple[str, ...]
+"""The tensors that a function may overwrite. True stands for its first."""
+
+
+def writable(in_place: InPlace, names: Iterable[str]) -> list[str]:
+    return list(in_place) if isinstance(in_place, tuple) else list(names)[: int(in_place)]

@@ -16,7 +16,7 @@ from opgauge.core.backend import Backend
 from opgauge.core.errors import Unavailable, Unsupported
 from opgauge.core.quiet import without_warnings
 from opgauge.core.usage import Sequence
-from opgauge.worker.call import Call, Outcome, Step, Upstream
+from opgauge.worker.call import Call, InPlace, Outcome, Step, Upstream, writable
 from opgauge.worker.function import FunctionFacts, facts_of, import_function
 from opgauge.worker.layouts import laid_out
 from opgauge.worker.observer import Observer
@@ -51,7 +51,7 @@ class Host:
         self,
         backend: Backend,
         function: Function | str | None = None,
-        in_place: bool = False,
+        in_place: InPlace = False,
         witnessed: bool = False,
     ) -> None:
         """A function is named in a worker, and given itself in the caller's process."""
@@ -137,6 +137,20 @@ class Host:
         make = self._retaining if call.sequence == Sequence.TWICE else self.adapter.recorder
         return self._made(call, make, call.differentiate)
 
+    def second_order(self, call: Call) -> Function:
+        """`(directions, *upstreams, *tensors) -> (gradients, second derivatives)`."""
+        given = tuple(name in call.upstreams[0] for name in call.outputs)
+        first, count = self.program(call, backward=True), sum(given)
+
+        def gradients(*arguments: Any) -> Any:
+            upstreams = iter(arguments[:count])
+            each = tuple(next(upstreams) if is_given else None for is_given in given)
+            return tuple(first(each if each[1:] else each[0], *arguments[count:])[1])
+
+        names = list(call.tensors)
+        positions = (*range(count), *(count + names.index(name) for name in call.differentiate))
+        return self.adapter.second_order(gradients, positions)
+
     def _retaining(self, function: Function, positions: tuple[int, ...]) -> Function | None:
         return self.adapter.recorder(function, positions, retain=True)
 
@@ -163,8 +177,8 @@ class Host:
 
     def execute(self, call: Call) -> Outcome:
         with self.scope(call.dtype):
-            outcome = Observer(self, call).observe()
-        if outcome.value_failure or outcome.gradient_failure:
+            outcome = self.adapter.observed(call, Observer(self, call).observe)
+        if outcome.value_failure or outcome.gradient_failure or outcome.second_failure:
             try:
                 self.adapter.synchronize()
             except Exception:
@@ -178,19 +192,24 @@ class Host:
             raise Unsupported(f"the backend has no {op}")
         return self.adapter.ops[op]
 
+    def _stage(self, step: Step, native: bool) -> Function | None:
+        function = self.op_function(step.op, native) if step.op else None
+        if function is None or step.parameters is None:
+            return function
+        return self.adapter.with_parameters(function, step.parameters)
+
     def chain(
         self, steps: tuple[Step, ...], names: tuple[str, ...], native: bool, backward: bool = False
     ) -> Function:
-        stages = [
-            (step, self.op_function(step.op, native) if step.op else None, dict(step.params))
-            for step in steps
-        ]
+        stages = [(step, self._stage(step, native), dict(step.params)) for step in steps]
         # torch refuses to overwrite the very tensor whose gradient is wanted.
-        copy = self.adapter.copy if self.in_place and backward else None
+        copied, copy = writable(self.in_place, names) if backward else [], self.adapter.copy
 
         def chain(*tensors: Any) -> Any:
             named = dict(zip(names, tensors, strict=True))
-            result = copy(tensors[0]) if copy else tensors[0]
+            for name in copied:
+                named[name] = copy(named[name])
+            result = named[names[0]]
             for step, function, params in stages:
                 if function is not None:
                     keywords = {name: named[name] for name in step.keywords}

@@ -11,7 +11,7 @@ from opgauge.core.arrays import Array, is_discrete
 from opgauge.core.faults import Fault, Kind
 from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.core.usage import Sequence
-from opgauge.worker.call import Call, Outcome, Upstream
+from opgauge.worker.call import Call, Outcome, Upstream, writable
 from opgauge.worker.layouts import in_memory, laid_out, view_of
 
 if TYPE_CHECKING:
@@ -48,6 +48,8 @@ class Observer:
         outcome = self.outcome
         if self.call.differentiate and self.adapter.differentiates:
             outcome.gradient_failure = _failure_of(self._take_gradients)
+            if self.call.directions and not outcome.gradient_failure:
+                outcome.second_failure = _failure_of(self._take_second_derivatives)
         # A framework's own value came with its gradients, which saves a compilation. A user's
         # function may have another path for inference.
         is_known = self.adapter.compiles and self.host.function is None and outcome.arrays
@@ -95,6 +97,17 @@ class Observer:
             self.keep_gradients(gradients)
             self._inspect(tensors, value)
             self._inspect_upstream(upstream, placed)
+
+    def _take_second_derivatives(self) -> None:
+        call, place = self.call, self.adapter.place
+        program = self.host.second_order(call)
+        for upstream in call.upstreams:
+            directions = tuple(place(call.directions[name].copy()) for name in call.differentiate)
+            upstreams = [place(array.copy()) for array in upstream.values()]
+            _, seconds = program(directions, *upstreams, *self.host.place(call))
+            for name, tensor in zip([*upstream, *call.differentiate], seconds, strict=True):
+                kept = self.outcome.arrays.setdefault(gradient_of(name, 2), [])
+                kept.append(np.array(self.adapter.fetch(tensor)))
 
     def _interleave(self, record: Function) -> Function:
         """Returns the decoy's pullback."""
@@ -151,11 +164,11 @@ class Observer:
 
     def _inspect(self, tensors: list[Any], result: Any) -> None:
         call, effects, outputs = self.call, self.outcome.side_effects, self._by_output(result)
-        for position, (name, tensor) in enumerate(zip(call.tensors, tensors, strict=True)):
+        for name, tensor in zip(call.tensors, tensors, strict=True):
             before, layout = call.tensors[name], call.layouts.get(name, "contiguous")
             if self._strays(before, layout, tensor):
                 effects[Fault(Kind.STRAY_STORE, name)] = False
-            if self.host.in_place and position == 0:
+            if name in writable(self.host.in_place, call.tensors):
                 continue
             if self._differs(before, tensor):
                 effects[Fault(Kind.OVERWRITES, name)] = False

@@ -16,7 +16,7 @@ from opgauge.cases.selection import Job, Selection, as_list, units_of
 from opgauge.commands.bench.benchmark import PASSES, Benchmark
 from opgauge.commands.bench.duel import Duel, decide
 from opgauge.commands.bench.ranking import timing_rows
-from opgauge.commands.check import find_backend
+from opgauge.commands.check.plan import find_backend
 from opgauge.commands.run import Names, PathLike, command_line, fingerprint
 from opgauge.core import plugins
 from opgauge.core.arrays import parse_shape

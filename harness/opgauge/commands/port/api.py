@@ -11,7 +11,7 @@ import numpy as np
 from opgauge.cases.case import Case
 from opgauge.cases.model import CaseSpec
 from opgauge.cases.parameters import checked_param
-from opgauge.commands.check import find_backend
+from opgauge.commands.check.plan import find_backend
 from opgauge.commands.port.defaults import request_for
 from opgauge.commands.port.probes import probes
 from opgauge.core.arrays import Array

@@ -9,7 +9,7 @@ from typing import Any
 from opgauge.cases.case import Case
 from opgauge.cases.loader import load_cases, shipped_cases
 from opgauge.cases.selection import Selection, matches
-from opgauge.commands.check import Check
+from opgauge.commands.check.api import planned
 from opgauge.commands.repro.reproduce import reproducer
 from opgauge.core import plugins
 from opgauge.core.errors import UsageError, unknown
@@ -56,11 +56,16 @@ def _subject_and_cases(
 ) -> Iterator[tuple[Subject, list[Case]]]:
     backend = plugins.find_backend(row.backend)
     if function := settings.get("function"):
-        if "<" in function or "(" in function or function.startswith("__main__:"):
-            raise UsageError(f"{function} cannot be imported; define it at the top of a module")
+        for name in filter(None, (function, row.reference)):
+            if "<" in name or "(" in name or name.startswith("__main__:"):
+                raise UsageError(f"{name} cannot be imported; define it at the top of a module")
+        if row.case.startswith("examples/") and not settings["options"].get("examples"):
+            raise UsageError("a run stores no examples; its report has a script, if that is short")
         options = {"framework": backend.name, "timeout": timeout, **settings["options"]}
         folder = settings["cwd"] if Path(settings["cwd"]).is_dir() else os.curdir
-        check = Check(function, row.op, **options)
+        # A reference's cases are drawn in the dtypes that were asked for.
+        options["dtypes"] = [row.dtype] if row.reference else None
+        check = planned(function, None if row.reference else row.op, **options)
         with contextlib.chdir(folder), check.started() as (subject, jobs):
             yield subject, [case for case, _ in jobs]
     else:

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from queue import SimpleQueue
 
 from opgauge.cases.selection import Selection, as_list
-from opgauge.commands.check import find_backend
+from opgauge.commands.check.plan import find_backend
 from opgauge.commands.run import Names, PathLike, command_line
 from opgauge.commands.sweep.part import PART, Part, Sweeper
 from opgauge.commands.sweep.summary import concluded

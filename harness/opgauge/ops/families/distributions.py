@@ -9,40 +9,40 @@ from opgauge.ops.families.draw import Draw, Family
 from opgauge.ops.families.pairs import Pair
 
 
-def _normalised(logits: Array) -> Array:
+def normalised(logits: Array) -> Array:
     shifted = logits - logits.max(-1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
 
 
 def _random(deviation: float) -> Callable[[Draw], Pair]:
-    return lambda draw: (_normalised(draw.normal(deviation)), _normalised(draw.normal(1)))
+    return lambda draw: (normalised(draw.normal(deviation)), normalised(draw.normal(1)))
 
 
 def _close(draw: Draw) -> Pair:
     logits = draw.normal()
-    return _normalised(logits + draw.normal(0.01)), _normalised(logits)
+    return normalised(logits + draw.normal(0.01)), normalised(logits)
 
 
 def _sparse(draw: Draw) -> Pair:
     ruled_out = draw.chance(0.5) & (np.arange(draw.shape[-1]) > 0)
-    return _normalised(draw.normal(2)), _normalised(np.where(ruled_out, -np.inf, draw.normal()))
+    return normalised(draw.normal(2)), normalised(np.where(ruled_out, -np.inf, draw.normal()))
 
 
 def _masked(draw: Draw) -> Pair:
     log_q, log_p = _sparse(draw)
-    return _normalised(np.where(np.isinf(log_p), log_p, log_q)), log_p
+    return normalised(np.where(np.isinf(log_p), log_p, log_q)), log_p
 
 
 _LOGS: dict[str, Callable[[Draw], Pair]] = {
     "normal": _random(2),
     "wide": _random(30),
     "close": _close,
-    "peaked": lambda draw: (_normalised(draw.normal(2)), _normalised(draw.normal(30))),
+    "peaked": lambda draw: (normalised(draw.normal(2)), normalised(draw.normal(30))),
     "sparse": _sparse,
     "masked": _masked,
     "magnitudes": lambda draw: (
         -draw.magnitudes(1e-3, draw.largest_addend),
-        _normalised(draw.normal()),
+        normalised(draw.normal()),
     ),
     "constant": lambda draw: (np.full(draw.shape, -3.5), np.full(draw.shape, np.log(0.5))),
     "tail": lambda draw: (np.where(draw.in_tail(), -1e4, 0), np.zeros(draw.shape)),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ class Draw:
     format: Format
     params: Mapping[str, Any]
     """The parameters that the case states; the others are at their defaults."""
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    """Of every axis of a reference's tensors."""
 
     @property
     def count(self) -> int:

@@ -14,7 +14,7 @@ LARGEST_OFFSET = 1e4
 """Past this, logsumexp(x) - x[t], the form of most fused kernels, has too few digits left."""
 
 
-def _per_row(draw: Draw) -> Draw:
+def per_row(draw: Draw) -> Draw:
     return replace(draw, shape=(draw.shape[0], 1))
 
 
@@ -28,7 +28,7 @@ def _offset(offset: float) -> Rows:
 
 
 def _row_offsets(draw: Draw) -> Array:
-    row = _per_row(draw)
+    row = per_row(draw)
     return row.among([-1, 1]) * row.magnitudes(4, LARGEST_OFFSET) + draw.normal(2)
 
 
@@ -38,11 +38,11 @@ def _flat(draw: Draw) -> Array:
 
 
 def _gaps(draw: Draw) -> Array:
-    return np.where(_one_class(draw), 0, -np.abs(draw.exp_limits())) + _per_row(draw).normal(8)
+    return np.where(_one_class(draw), 0, -np.abs(draw.exp_limits())) + per_row(draw).normal(8)
 
 
 def _dominant(draw: Draw) -> Array:
-    return draw.normal() + _one_class(draw) * _per_row(draw).magnitudes(6, 60)
+    return draw.normal() + _one_class(draw) * per_row(draw).magnitudes(6, 60)
 
 
 def _masked(draw: Draw) -> Array:
@@ -59,7 +59,7 @@ def _masked(draw: Draw) -> Array:
 def _finite_masks(draw: Draw) -> Array:
     """Masks of -1e9, where the dtype holds that, and of the dtype's minimum."""
     logits, lowest = _masked(draw), -draw.format.max
-    return np.where(np.isinf(logits), _per_row(draw).among([max(-1e9, lowest), lowest]), logits)
+    return np.where(np.isinf(logits), per_row(draw).among([max(-1e9, lowest), lowest]), logits)
 
 
 def _nan(draw: Draw) -> Array:
@@ -70,7 +70,7 @@ def _nan(draw: Draw) -> Array:
 
 def _magnitudes(draw: Draw) -> Array:
     """Rows of every size and sign, whose largest class stands well clear of the rest."""
-    row = _per_row(draw)
+    row = per_row(draw)
     level = row.magnitudes(draw.format.smallest_subnormal, draw.largest_addend / 2)
     return level * (np.where(_one_class(draw), 1, draw.uniform(-0.5, 0.5)) + row.among([-1.5, 0]))
 
@@ -78,7 +78,7 @@ def _magnitudes(draw: Draw) -> Array:
 def _extremes(draw: Draw) -> Array:
     """The largest finite values, as when a mask is the dtype's minimum."""
     largest = draw.format.max
-    top = _per_row(draw).among([largest, 0.0, -largest / 2])
+    top = per_row(draw).among([largest, 0.0, -largest / 2])
     return np.where(_one_class(draw), top, -largest)
 
 
@@ -100,7 +100,7 @@ ROWS: dict[str, Rows] = {
     "wide": lambda draw: draw.normal(30),
     "gaps": _gaps,
     "dominant": _dominant,
-    "ties": lambda draw: draw.among([-2.0, 0.0, 1.5]) + _per_row(draw).among([0, 100, -100]),
+    "ties": lambda draw: draw.among([-2.0, 0.0, 1.5]) + per_row(draw).among([0, 100, -100]),
     "offset-up": _offset(LARGEST_OFFSET),
     "offset-down": _offset(-LARGEST_OFFSET),
     "row-offsets": _row_offsets,

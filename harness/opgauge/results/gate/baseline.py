@@ -1,7 +1,7 @@
 """Records a run as accepted."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from opgauge.results.files import write_own
 from opgauge.results.format_1 import fault_in
 from opgauge.results.gate import ledger
 from opgauge.results.gate.accepted import accepted_without_numbers, accepting
-from opgauge.results.gate.ledger import Coverage, Entry, Faulty, Ledger
+from opgauge.results.gate.ledger import Coverage, Entry, Faulty, Key, Ledger
 from opgauge.results.results import Results
 from opgauge.results.rows import ResultRow
 from opgauge.results.tables import KEY, rows_of
@@ -39,7 +39,8 @@ def comparable(frame: pd.DataFrame) -> pd.DataFrame:
     """Without interpreters in backends' names, so that one environment can gate another."""
     plain = frame["backend"].map(without_python)
     is_unambiguous = frame["backend"].groupby(plain).transform("nunique") == 1
-    return frame.assign(backend=plain.where(is_unambiguous, frame["backend"]))
+    backends = plain.where(is_unambiguous, frame["backend"])
+    return frame.assign(backend=backends, quantity=frame["quantity"].str.lower())  # as a ledger's
 
 
 def accept(results: Results) -> Ledger:
@@ -89,11 +90,18 @@ def _listed(row: ResultRow) -> Faulty:
 
 
 def _coverage(frame: pd.DataFrame) -> list[Coverage]:
-    """Cases that were held alike share a block, which keeps the file short."""
     held = pd.Series("judged", frame.index).mask(frame["verdict"] == "loose", "loose")
     is_clear = (frame["verdict"] == "accurate") & (frame["inaccuracy"] <= CLEARLY_ACCURATE)
-    rows = frame[KEY].assign(held=held.mask(is_clear, "accurate")).to_dict("records")
-    rows = [{name: (value,) for name, value in row.items()} for row in rows]
+    keys = frame[KEY].itertuples(index=False, name=None)
+    return in_blocks(dict(zip(keys, held.mask(is_clear, "accurate"), strict=True)))
+
+
+def in_blocks(held: Mapping[Key, str]) -> list[Coverage]:
+    """Cases that were held alike share a block, which keeps the file short."""
+    rows = [
+        {name: (value,) for name, value in zip([*KEY, "held"], [*key, how], strict=True)}
+        for key, how in held.items()
+    ]
     for field in ("dtype", "quantity", "backend", "case"):
         rows = _joined(rows, field)
     return [

@@ -61,12 +61,14 @@ class Gate:
         strict: bool = False,
         baseline: Ledger | str | os.PathLike[str] | None = None,
         reach: str = DEFAULT_REACH,
+        name: str = "the old run",
     ) -> None:
         """`reach` is the farthest at which a loud failure fails the run."""
         self.reach = checked_reach(reach)
         self._rules = RULES
-        self.selection, self.strict = selection, strict
-        self.name = "the old run" if isinstance(baseline, Ledger) else str(baseline or "")
+        self.selection, self.strict, self._seed = selection, strict, seed
+        self.name = name if isinstance(baseline, Ledger) else str(baseline or "")
+        self._path = None if isinstance(baseline, Ledger) else baseline
         self._held: dict[Key, str] = {}
         self._accepted: dict[Key, tuple[Entry, Faulty]] = {}
         self._made_for: str | None = None
@@ -89,6 +91,9 @@ class Gate:
         if self._held and not any(map(self._is_due, self._held)):
             raise UsageError(f"{self.name} holds none of the ops, backends and dtypes of this run")
 
+    def holding(self, baseline: Ledger, name: str) -> "Gate":
+        return Gate(self.selection, self._seed, self.strict, baseline, self.reach.value, name)
+
     @property
     def minds_loose(self) -> bool:
         return self.strict or bool(self.name)
@@ -96,7 +101,7 @@ class Gate:
     def flags(self) -> dict[str, Any]:
         return {
             "strict": self.strict,
-            "baseline": self.name or None,
+            "baseline": self._path,
             "reach": reach_flag(self.reach),
         }
 
@@ -119,6 +124,9 @@ class Gate:
             facts["remarks"] = [*meta.get("remarks", ()), *self.remarks(meta.get("function") or "")]
             if is_whole:
                 judged = {key for key, verdict in verdicts.items() if verdict != "unsupported"}
+                # Whether a reference's row is blunt depends on how many runs it was given.
+                blunt = plain.loc[plain["kind"] == Kind.BLUNT, KEY]
+                judged.update(blunt.itertuples(index=False, name=None))
                 due = filter(self._is_due, self._held)
                 facts["problems"] = lost_coverage(due, judged - self._unanswered(plain))
         if self._rules < RULES and frame["fails"].any():
@@ -139,7 +147,7 @@ class Gate:
         )
 
     def holds(self, key: Key) -> bool:
-        return key in self._held
+        return (*key[:-1], key[-1].lower()) in self._held
 
     def remarks(self, function: str) -> list[str]:
         """A baseline's rows do not say whose they are, so another function's would fit them too."""

@@ -109,11 +109,15 @@ class Ledger(Strict):
     coverage: list[Coverage] = Field(default_factory=list)
 
 
-def read(path: Path) -> Ledger:
-    document = Document(path, MAX_FILE_BYTES)
+def require_known_format(document: Document) -> None:
     version = document.data.get("format") if isinstance(document.data, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise Problems([f"{document.locate(['format'])}: format {version} needs a newer opgauge"])
+
+
+def read(path: Path) -> Ledger:
+    document = Document(path, MAX_FILE_BYTES)
+    require_known_format(document)
     ledger = document.validated(Ledger, document.data)
     if document.problems or not ledger:
         raise Problems(document.problems)
@@ -134,38 +138,38 @@ def _of_format_1(words: str, reason: str) -> list[Accepted]:
 def text(ledger: Ledger, heading: str) -> str:
     """One line for each row and each covered case, so that a diff shows just what changed."""
     lines = [f"# {heading}", f"format: {ledger.format}"]
-    if ledger.coverage:
+    if ledger.coverage or ledger.function:
         if ledger.function is not None:
-            lines.append(f"function: {_flow(ledger.function)}")
+            lines.append(f"function: {flow(ledger.function)}")
         lines += [
             f"rules: {ledger.rules}",
             f"seed: {ledger.seed}",
-            f"versions: {_flow(ledger.versions)}",
+            f"versions: {flow(ledger.versions)}",
         ]
     lines.append("findings:" if ledger.findings else "findings: []")
     for entry in ledger.findings:
-        lines.append(f"- reason: {_flow(entry.reason)}")
-        lines += [f"  {k}: {_flow(v)}" for k in ("versions", "report") if (v := getattr(entry, k))]
+        lines.append(f"- reason: {flow(entry.reason)}")
+        lines += [f"  {k}: {flow(v)}" for k in ("versions", "report") if (v := getattr(entry, k))]
         lines += [
             "  rows:",
-            *(f"  - {_flow(r.model_dump(exclude_defaults=True))}" for r in entry.rows),
+            *(f"  - {flow(r.model_dump(exclude_defaults=True))}" for r in entry.rows),
         ]
     if ledger.coverage:
         lines.append("coverage:")
     for block in ledger.coverage:
-        fields = [f"{k}: {_flow(v)}" for k, v in block.model_dump(exclude={"case"}).items()]
+        fields = [f"{k}: {flow(v)}" for k, v in block.model_dump(exclude={"case"}).items()]
         lines += [f"- {fields[0]}", *(f"  {field}" for field in fields[1:]), "  case:"]
-        lines += [f"  - {_flow(case)}" for case in block.case]
+        lines += [f"  - {flow(case)}" for case in block.case]
     return "\n".join(lines) + "\n"
 
 
-def _flow(value: Any) -> str:
+def flow(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_flow(k)}: {_flow(v)}" for k, v in value.items()) + "}"
+        return "{" + ", ".join(f"{flow(k)}: {flow(v)}" for k, v in value.items()) + "}"
     if isinstance(value, Kind):
         return value.value
     if isinstance(value, list | tuple):
-        return _flow(value[0]) if len(value) == 1 else f"[{', '.join(map(_flow, value))}]"
+        return flow(value[0]) if len(value) == 1 else f"[{', '.join(map(flow, value))}]"
     if isinstance(value, float):
         return ".inf" if value == float("inf") else f"{value:.2g}"
     plain = isinstance(value, str) and _PLAIN.fullmatch(value) and value not in _RESERVED

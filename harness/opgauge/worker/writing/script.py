@@ -3,8 +3,9 @@
 import itertools
 import math
 import textwrap
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,13 +14,27 @@ from opgauge.core.arrays import Array, Shape, is_discrete
 from opgauge.core.faults import DEATHS, SIDE_EFFECTS, Kind
 from opgauge.core.quantities import Quantity
 from opgauge.core.usage import Sequence
-from opgauge.worker.call import Call
+from opgauge.worker.call import Call, Step, matched, writable
 from opgauge.worker.host import Host
 from opgauge.worker.layouts import in_memory, laid_out
 from opgauge.worker.observer import EDIT, decoy, retuned
+from opgauge.worker.simulation import parameters
 from opgauge.worker.writing.source import lines_run_by, op_source, with_imports_first
 
 SIGNATURE = "Found by opgauge"
+_TAKEN = ("upstream", "result", "call", "record", "pullback", "gradient", "gradients", "leaves")
+_TAKEN += (
+    "got",
+    "expected",
+    "before",
+    "first",
+    "second",
+    "function",
+    "tape",
+    "outer",
+    "inf",
+    "nan",
+)
 _LONGEST_PERIOD = 16
 _LARGEST_WRITTEN = 2**30
 
@@ -44,12 +59,15 @@ class Claim:
 
 def script(host: Host, call: Call, claim: Claim) -> str:
     dialect = host.adapter.dialect(call.dtype)
+    call, claim = _with_plain_names(call, claim)
     definitions, expression = _call_source(host, call, claim)
     names, guard = ", ".join(call.tensors), host.guard(call)
     arrays, output = call.laid_out(guard), claim.quantity.name
     if claim.quantity.is_gradient:
         ((output, upstream),) = call.upstreams[0].items()
         arrays["upstream"] = laid_out(upstream, call.upstream_layout, guard)
+    if claim.quantity.order == 2:
+        arrays |= {f"along_{name}": call.directions[name].copy() for name in call.differentiate}
     if call.sequence in (Sequence.INTERLEAVED, Sequence.INFERENCE, Sequence.REFILLED):
         arrays |= {f"other_{name}": array for name, array in decoy(call).laid_out().items()}
     if len(call.outputs) > 1:
@@ -75,6 +93,28 @@ def script(host: Host, call: Call, claim: Claim) -> str:
     return "".join(f"# {line}".rstrip() + "\n" for line in heading) + with_imports_first(pieces)
 
 
+def _with_plain_names(call: Call, claim: Claim) -> tuple[Call, Claim]:
+    """A user's name for a tensor may hold a dot, or be one that the script has a use for."""
+
+    def plain(name: str) -> str:
+        return name.replace(".", "_") + "_" * (name in _TAKEN and name in call.tensors)
+
+    def renamed(by_name: Mapping[str, Any]) -> dict[str, Any]:
+        return {plain(name): value for name, value in by_name.items()}
+
+    plainly = replace(
+        call,
+        steps=tuple(replace(s, positional=tuple(map(plain, s.positional))) for s in call.steps),
+        differentiate=tuple(map(plain, call.differentiate)),
+        tensors=renamed(call.tensors),
+        layouts=renamed(call.layouts),
+        directions=renamed(call.directions),
+    )
+    return plainly, replace(
+        claim, quantity=claim.quantity._replace(name=plain(claim.quantity.name))
+    )
+
+
 def _retuned(call: Call) -> Call | None:
     return retuned(call) if call.sequence == Sequence.INTERLEAVED and call.differentiate else None
 
@@ -87,6 +127,13 @@ def _action(dialect: Dialect, call: Call, claim: Claim) -> str:
     record = dialect.record.format(**words) + "\nresult, pullback = record({tensors})\n".format(
         **words
     )
+    if claim.quantity.order == 2:
+        return dialect.second.format(
+            tensors=words["tensors"],
+            wrt=words["wrt"] if words["wrt"] in names else "upstream",
+            leaves=", ".join(call.differentiate),
+            directions=", ".join(f"along_{name}" for name in call.differentiate),
+        )
     if call.sequence == Sequence.INTERLEAVED and dialect.record and call.differentiate:
         between = f"{record}_, other_pullback = record({others})"
         between += f"\nother_call({others})" if _retuned(call) else ""
@@ -115,7 +162,9 @@ def _action(dialect: Dialect, call: Call, claim: Claim) -> str:
 def _call_source(host: Host, call: Call, claim: Claim) -> tuple[str, str]:
     definitions: dict[str, None] = {}
     lead = next(iter(call.tensors))
-    expression = f"{lead} * 1" if host.in_place and claim.quantity.is_gradient else lead
+    copied = writable(host.in_place, call.tensors) if claim.quantity.is_gradient else []
+    passed = {name: f"{name} * 1" if name in copied else name for name in call.tensors}
+    expression = passed[lead]
     executed = None
     if host.function is None and claim.kind not in DEATHS:
         chain = host.chain(call.steps, tuple(call.tensors), native=True)
@@ -128,10 +177,27 @@ def _call_source(host: Host, call: Call, claim: Claim) -> tuple[str, str]:
             continue
         source, function = op_source(host, step.op, executed)
         definitions[source] = None
-        arguments = [expression, *step.positional, *(f"{name}={name}" for name in step.keywords)]
+        arguments = [expression, *(passed[name] for name in step.positional)]
+        own = None if step.parameters is None else parameters(host)
+        if own is not None:
+            expression = _of_module(
+                host.adapter.dialect(call.dtype), function, arguments, own, step
+            )
+            continue
+        arguments += [f"{name}={name}" for name in step.keywords]
         arguments += [f"{name}={value!r}" for name, value in step.params]
         expression = f"{function}({', '.join(arguments)})"
     return "\n".join(definitions), expression
+
+
+def _of_module(
+    dialect: Dialect, module: str, arguments: list[str], own: Iterable[str], step: Step
+) -> str:
+    names = matched(own, step.parameters or ())
+    count = len(arguments) - len(names)
+    pairs = (f"{name!r}: {tensor}" for name, tensor in zip(names, arguments[count:], strict=True))
+    words = {"parameters": f"{{{', '.join(pairs)}}}", "tensors": ", ".join(arguments[:count])}
+    return dialect.with_parameters.format(module=module, **words)
 
 
 def _assertion(

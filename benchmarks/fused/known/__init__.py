@@ -1,0 +1,1 @@
+"""Labelled kernels for well-known fused functions: activations, norms and losses."""
