@@ -31,10 +31,29 @@ def ctc_loss(logits, labels, **options):
 ACTIVATIONS = {
     **{
         name: (getattr(F, name), X)
-        for name in (
-            "relu relu6 hardtanh hardswish hardsigmoid elu selu celu leaky_relu rrelu gelu "
-            "logsigmoid hardshrink softshrink tanhshrink softsign softplus tanh sigmoid silu mish"
-        ).split()
+        for name in [
+            "relu",
+            "relu6",
+            "hardtanh",
+            "hardswish",
+            "hardsigmoid",
+            "elu",
+            "selu",
+            "celu",
+            "leaky_relu",
+            "rrelu",
+            "gelu",
+            "logsigmoid",
+            "hardshrink",
+            "softshrink",
+            "tanhshrink",
+            "softsign",
+            "softplus",
+            "tanh",
+            "sigmoid",
+            "silu",
+            "mish",
+        ]
     },
     "gelu-tanh": (partial(F.gelu, approximate="tanh"), X),
     "threshold": (partial(F.threshold, threshold=0.5, value=-1.0), X),

@@ -18,6 +18,8 @@ DTYPES = ("float16", "bfloat16", "float32")
 """The default. float64 has no wider type to run the reference in."""
 _AT_OTHER_SIZES = ("normal", "positive", "offset-up")
 """Terms of one sign show what a long sum loses, and an offset where it overflows."""
+_COSTLY = 2**20
+"""A case with a tensor this large takes seconds, so one family must do."""
 
 
 @dataclass
@@ -28,22 +30,28 @@ class Generator:
     dtypes: Sequence[str]
     fitted: Callable[[Sizes], Sizes | None]
     """Shrinks sizes until the reference has room. None if it does not take them."""
+    has_room: Callable[[Sizes], bool] = lambda sizes: True
     _known: dict[tuple[int, ...], Sizes | None] = field(default_factory=dict)
 
-    def cases(self) -> Iterator[Case]:
-        usual = self.sizer.usual
+    def families(self) -> Iterator[Case]:
         for family in self.op.families:
-            yield from self._case(f"inputs/{family}", family, usual)
+            yield from self._case(f"inputs/{family}", family, self.sizer.usual)
+
+    def other_sizes(self) -> Iterator[Case]:
+        usual = self.sizer.usual
         seen = [self._fit(usual)]
         for axis, wanted in self.sizer.others():
             if (sizes := self._fit(wanted)) and sizes not in seen:
                 seen.append(sizes)
                 name = f"sizes/{axis}={sizes[axis]}" if axis else "sizes/powers-of-two"
                 is_long = axis and sizes[axis] > usual[axis]
-                for family in self._families(axis) if is_long else ["normal"]:
+                families = self._when_long(axis) if is_long else ["normal"]
+                if axis in self.sizer.free and self.sizer.largest(sizes) > _COSTLY:
+                    families = families[-1:]
+                for family in families:
                     yield from self._case(f"{name}/{family}", family, wanted)
 
-    def _families(self, axis: str) -> list[str]:
+    def _when_long(self, axis: str) -> list[str]:
         masked = ["masked"] * (axis in class_axes(self.op.inputs))
         return [name for name in (*_AT_OTHER_SIZES, *masked) if name in self.op.families]
 
@@ -87,15 +95,17 @@ class Generator:
             yield Pattern(pattern.name, cases, pattern.skipped or "max_size" * is_too_large)
 
     def _long_axes(self, pattern: Pattern) -> Pattern:
-        cases = []
+        cases: list[Case] = []
         for axis in self.sizer.free:
             sizes = self.sizer.beside(axis, PAST_LAUNCH_LIMIT, smallest=True)
-            for family in ["normal", *{"masked"}.intersection(self._families(axis))]:
+            if sizes[axis] < PAST_LAUNCH_LIMIT or not self.has_room(sizes):
+                continue  # shrunk, it would show nothing
+            for family in ["normal", *{"masked"}.intersection(self._when_long(axis))]:
                 name = f"calls/long-axis/{axis}/{family}"
                 case = replace(pattern.cases[0], name=name, spec=CaseSpec(name=name), family=family)
                 cases += self._sized(case, sizes)
         is_too_large = (self.options.max_size or math.inf) < 3 * PAST_LAUNCH_LIMIT
-        return Pattern(pattern.name, cases, "max_size" * is_too_large if cases else "sizes")
+        return Pattern(pattern.name, cases, "max_size" if is_too_large else "sizes" * (not cases))
 
     def _as_used(self, case: Case) -> Iterator[Case]:
         sizes, rows = self.sizer.usual, self.sizer.rows

@@ -48,6 +48,8 @@ class Subject:
     """Its name in the tables, where that is not the backend's."""
     reference: "Subject | None" = None
     """The user's reference, to be run in the dtype on trial."""
+    is_reference: bool = False
+    """Whether it is timed only for comparison, so that its faults fail nothing."""
     _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
     @property
@@ -94,8 +96,8 @@ class Subject:
 
     def describe(self) -> dict[str, Any]:
         profile = self.worker.profile
-        code = {"source" if profile.function else "plugin": profile.code}
-        return {"versions": profile.versions, "device": profile.device, **code}
+        role = "reference" if self.is_reference else "source" if profile.function else "plugin"
+        return {"versions": profile.versions, "device": profile.device, role: profile.code}
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
@@ -116,6 +118,7 @@ class Candidate:
     label: str = ""
     witnessed: bool = False
     """Whether its worker notes the files that the function uses."""
+    is_reference: bool = False
 
     @property
     def name(self) -> str:
@@ -126,7 +129,7 @@ class Candidate:
             if self.backend.python:
                 raise UsageError("for another environment, name the function as MODULE:FUNCTION")
             worker = InProcess(self.backend, self.function, in_place=self.in_place)
-            return Subject(worker, label=self.label)
+            return Subject(worker, label=self.label, is_reference=self.is_reference)
         limits = (
             dict.fromkeys(_THREAD_VARIABLES, str(self.threads)) if self.threads else _NO_SPINNING
         )
@@ -138,7 +141,7 @@ class Candidate:
             timeout=self.timeout,
             environment=limits,
         )
-        return Subject(apart, label=self.label)
+        return Subject(apart, label=self.label, is_reference=self.is_reference)
 
 
 @contextmanager

@@ -25,7 +25,6 @@ _PAST_A_JUMP = 1.25
 """Of the largest error of any run, which may have taken another branch."""
 RUNS = ((6, 0), (18, 12), (54, 36))
 """Plain and bold ones, at each stage. Few runs may make a deviation too small by chance."""
-_KEPT = 4
 _LARGEST = 1e300
 
 
@@ -64,15 +63,10 @@ def _digest(arrays: Iterable[Array]) -> bytes:
 
 
 def _recalled(op: Reference, key: tuple[Any, ...], compute: Callable[[], T]) -> T:
-    """The most recent of each sort are kept."""
-    kept = op.recent.setdefault(key[0], {})
     try:
-        kept[key] = kept.pop(key) if key in kept else compute()
+        return op.recalled(key, compute)
     except (Raised, TooLarge) as reason:
         raise Undefined(str(reason)) from None
-    if len(kept) > _KEPT:
-        del kept[next(iter(kept))]
-    return kept[key]
 
 
 def _truth(simulated: Simulated, storage: Format, precision: Precision) -> Truth:

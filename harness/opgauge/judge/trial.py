@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ class Trial:
         """
         self.case, self.op, self.seed, self.format = case, case.op, seed, FORMATS[dtype]
         self.precision = case.precision(self.format)
-        self.tensors = case.tensors(seed, self.format) if tensors is None else tensors
+        self.tensors = self._drawn() if tensors is None else tensors
         self.tensors = {
             name: _as_laid_out(a, self._layouts.get(name)) for name, a in self.tensors.items()
         }
@@ -77,6 +77,12 @@ class Trial:
         # Every gradient that the definition gives is judged, whether or not the op declares it.
         offered = truths if self._gradients else self.op.quantities
         self.quantities = [quantity for quantity in wanted if quantity in offered]
+
+    def _drawn(self) -> dict[str, Array]:
+        draw = partial(self.case.tensors, self.seed, self.format)
+        if not (isinstance(self.op, Reference) and self.case.drawn_as):
+            return draw()
+        return self.op.recalled(("tensors", self.case.drawn_as, self.format, self.seed), draw)
 
     @property
     def lead(self) -> Array:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.ops.inputs import Inputs
@@ -12,6 +12,9 @@ from opgauge.ops.op import Op
 from opgauge.ops.tensors import Tensor
 from opgauge.worker.call import Step
 from opgauge.worker.simulation import simulate
+
+T = TypeVar("T")
+_KEPT = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,8 +29,7 @@ class Reference(Op):
     """The last tensors, which are a module's."""
     mixed: frozenset[str] = frozenset()
     order: int = 1
-    recent: dict[Any, Any] = field(default_factory=dict)
-    """Truths, which the call patterns share."""
+    _recent: dict[Any, Any] = field(default_factory=dict)
 
     @classmethod
     def of_tensors(cls, name: str, tensors: Mapping[str, Tensor]) -> "Reference":
@@ -54,6 +56,14 @@ class Reference(Op):
     def second_derivatives(self) -> tuple[Quantity, ...]:
         named = {**self.tensors, **self.outputs} if self.order == 2 else {}
         return tuple(gradient_of(name, 2) for name, tensor in named.items() if tensor.gradient)
+
+    def recalled(self, key: tuple[Any, ...], compute: Callable[[], T]) -> T:
+        """The call patterns share inputs and truths. The last few of each sort, `key[0]`, are kept."""
+        kept = self._recent.setdefault(key[0], {})
+        kept[key] = kept.pop(key) if key in kept else compute()
+        if len(kept) > _KEPT:
+            del kept[next(iter(kept))]
+        return kept[key]
 
     def mixed_axes(self, rank: int, params: Mapping[str, Any]) -> set[str]:
         return set(self.mixed)

@@ -92,7 +92,7 @@ class Finding:
     def title(self) -> str:
         quantities = " and ".join(sorted({row.quantity for row in self.rows}, reverse=True))
         dtypes = "every dtype" if tuple(self.dtypes) == DEFAULT_DTYPES else ", ".join(self.dtypes)
-        return f"{self.worst.op} on {self.worst.backend}, {quantities}, {dtypes}"
+        return f"{self.worst.where}, {quantities}, {dtypes}"
 
     @property
     def simplest(self) -> ResultRow:

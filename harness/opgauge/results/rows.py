@@ -87,6 +87,11 @@ class ResultRow:
         return max([math.prod(parse_shape(self.shape)), *lengths])
 
     @property
+    def where(self) -> str:
+        """A reference gives the op its name, but is not what is on trial."""
+        return f"{'against ' * bool(self.reference)}{self.op} on {self.backend}"
+
+    @property
     def oddity(self) -> tuple[bool, ...]:
         """Puts a reference's plainest cases first."""
         traits = (bool(self.pattern), self.case.startswith("sizes/"), self.family != "normal")

@@ -22,30 +22,34 @@ class Noise:
     def start(self, seed: int, gain: float) -> None:
         self.random, self.gain = random.Random(seed), gain
 
-    def _hashed(self, numbers: Any) -> Any:
-        """Uniform over the whole of int64."""
-        return numbers.view(torch.int64) * (self.random.getrandbits(63) | 1)
+    def _hashed(self, integers: Any) -> Any:
+        """Uniform from -2⁶³ to 2⁶³. Fresh memory is what takes time, so one buffer serves for all."""
+        hashed = integers.view(torch.int64) * (self.random.getrandbits(63) | 1)
+        return hashed.view(torch.float64).copy_(hashed)
+
+    def _times(self, numbers: Any, hashed: Any, eps: float) -> Any:
+        """As a product, which leaves an infinity as it is."""
+        return torch.add(_ONE, hashed, alpha=eps * self.gain / _HASHES, out=hashed).mul_(numbers)
 
     def rounded(self, numbers: Any, eps: float, underflow: float = 0.0) -> Any:
         """`underflow` is the most that a small number loses besides, and is 0 if none is small."""
         hashed = self._hashed(numbers)
-        noisy = torch.add(_ONE, hashed, alpha=eps * self.gain / _HASHES).mul_(numbers)
-        if underflow:
-            noisy.addcmul_(numbers.clamp(-underflow, underflow), hashed, value=2 / _HASHES)
-        return noisy
+        if not underflow:
+            return self._times(numbers, hashed, eps)
+        lost = numbers.clamp(-underflow, underflow).mul_(hashed)
+        return self._times(numbers, hashed, eps).add_(lost, alpha=2 / _HASHES)
 
     def summed(self, numbers: Any, spread: Any, eps: float) -> Any:
-        """A sum that cancels to 0 has an error too, so the spread is hashed with it."""
-        hashed = self._hashed(numbers + spread)
-        return torch.addcmul(numbers, spread, hashed, value=eps * self.gain / _HASHES)
+        """The spread is what is hashed, since a sum that cancels to 0 has an error too."""
+        hashed = self._hashed(spread)
+        return torch.addcmul(numbers, spread, hashed, value=eps * self.gain / _HASHES, out=hashed)
 
     def of_input(self, numbers: Any, eps: float, breaks_ties: bool) -> Any:
         if not breaks_ties:
             return self.rounded(numbers, eps)
-        key = self.random.getrandbits(63) | 1
-        positions = torch.arange(1, 1 + numbers.numel(), device=numbers.device).view(numbers.shape)
-        hashed = positions.mul_(positions * key).mul_(key)
-        return torch.add(_ONE, hashed, alpha=eps * self.gain / _HASHES).mul_(numbers)
+        start = self.random.getrandbits(30)
+        positions = torch.arange(start, start + numbers.numel(), device=numbers.device)
+        return self._times(numbers, self._hashed(positions.square_().view(numbers.shape)), eps)
 
 
 class Input:

@@ -130,6 +130,7 @@ class Opening(Mode):
     def _summed(self, total: Any, spread: Any, func: Any) -> Any:
         if total.dtype != torch.float64:
             return total
+        spread = torch.empty_like(total).copy_(spread)  # so that the noisy sum has these strides
         arguments = spread.nan_to_num_(0, 0, 0), torch.finfo(self.accumulator).eps
         return self._noised(self._noise.summed, total, arguments, func)
 

@@ -3,28 +3,30 @@
 import math
 import operator
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
-from opgauge.cases.loader import load_cases
-from opgauge.cases.model import MAX_ELEMENTS
+from opgauge.adapter import Function
+from opgauge.cases.case import Case
 from opgauge.cases.selection import Job, Selection, as_list, units_of
 from opgauge.commands.bench.benchmark import PASSES, Benchmark
 from opgauge.commands.bench.duel import Duel, decide
 from opgauge.commands.bench.ranking import timing_rows
-from opgauge.commands.check.plan import find_backend
+from opgauge.commands.bench.referenced import ReferencePlan
+from opgauge.commands.bench.specs import SpecPlan, names_a_function
+from opgauge.commands.check.plan import find_backend, function_name
+from opgauge.commands.check.referenced import ReferenceCheck
 from opgauge.commands.run import Names, PathLike, command_line, fingerprint
-from opgauge.core import plugins
-from opgauge.core.arrays import parse_shape
 from opgauge.core.errors import UsageError
 from opgauge.core.faults import Reach, Timing
 from opgauge.engine.session import Progress, Record, Session
 from opgauge.engine.subjects import Candidate, Subject, started
-from opgauge.ops.registry import find_op
+from opgauge.ops.op import Op
 from opgauge.results.gate.gate import DEFAULT_REACH, checked_reach, reach_flag
 from opgauge.results.gate.passing import functions_of, nothing_judged
 from opgauge.results.results import Meta, Results
@@ -37,13 +39,16 @@ _TIMEOUT = 600.0
 
 
 def bench(
-    specs: PathLike | Iterable[PathLike] | None = None,
+    specs: PathLike | Iterable[PathLike] | Function | None = None,
+    reference: Function | str | None = None,
     *,
+    inputs: Any = None,
+    sizes: Any = None,
     ops: Names = None,
     backends: Names = None,
     dtypes: Names = None,
     cases: Names = None,
-    functions: Names = None,
+    functions: Names | Function = None,
     framework: str = "torch",
     against: str | None = None,
     threshold: float = DEFAULT_THRESHOLD,
@@ -57,71 +62,66 @@ def bench(
     timeout: float = _TIMEOUT,
     progress: Progress | None = None,
 ) -> Results:
-    """Times the given specs, or the shipped suite. docs/timing.md explains the options."""
-    paths, functions = [os.fspath(path) for path in as_list(specs)], as_list(functions)
-    selection = Selection.of(ops, backends, dtypes, cases, profile)
-    if not all(isinstance(function, str) for function in functions):
+    """Times the given specs, or the shipped suite. docs/timing.md explains the options.
+
+    `bench(kernel, reference, inputs=...)` times a kernel beside its reference.
+    """
+    if reference is not None and functions is None:
+        specs, functions = None, specs
+    kernels = [functions] if callable(functions) else as_list(functions)
+    if callable(specs) or (reference is None and any(map(callable, kernels))):
         raise UsageError("a function is timed in a worker of its own; name it as MODULE:FUNCTION")
     if threads < 1 or not 0 < threshold < math.inf:
         raise UsageError("threads and threshold should be finite numbers above 0")
-    loaded = load_cases(paths or plugins.shipped_files("suites"), seed, timed=True)
-    jobs = selection.jobs(
-        [case for case in loaded if not (case.spec.expect and case.spec.expect.undefined)]
-    )
+    paths, names = [os.fspath(path) for path in as_list(specs)], list(map(function_name, kernels))
 
-    def candidate(name: str, is_function: bool) -> Candidate:
+    def candidate(name: Any, is_function: bool) -> Candidate:
         backend = find_backend(framework if is_function else name)
-        return Candidate(
-            backend,
-            name if is_function else None,
-            False,
-            timeout,
-            threads,
-            name if is_function else "",
-        )
+        label = function_name(name) if is_function else ""
+        return Candidate(backend, name if is_function else None, False, timeout, threads, label)
 
-    chosen, left_out = selection.find_backends()
-    if functions and not selection.backends:
-        chosen, left_out = [] if against else [find_backend(framework)], {}
-    elif against and not selection.backends:
-        raise UsageError("--against needs a --backend or a --function to compare with it")
-    candidates = [Candidate(backend, timeout=timeout, threads=threads) for backend in chosen]
-    candidates += [candidate(function, True) for function in functions]
-    reference = candidate(against, _names_a_function(against)) if against else None
-    if len({case.op.name for case, _ in jobs}) > 1 and (
-        functions or (reference and reference.function)
-    ):
-        raise UsageError("a function implements one op; say which with --op")
+    plan: ReferencePlan | SpecPlan
+    if reference is None:
+        if inputs or sizes:
+            raise UsageError("inputs and sizes are for a reference")
+        selection = Selection.of(ops, backends, dtypes, cases, profile)
+        plan = SpecPlan(paths, selection, seed, framework, bool(kernels), against)
+    elif paths or ops or backends or not kernels:
+        raise UsageError("a reference is timed beside a --function, with no spec, op or backend")
+    else:
+        options = {"inputs": inputs, "sizes": sizes, "dtypes": dtypes, "cases": cases}
+        plan = ReferencePlan(ReferenceCheck(kernels[0], reference, framework=framework, **options))
+    candidates = [*plan.rivals(timeout, threads), *(candidate(each, True) for each in kernels)]
+    yardstick = candidate(against, names_a_function(against)) if against else None
 
-    flags: Meta = {
-        "function": functions,
-        "framework": framework if functions else None,
-        "against": against,
-    }
+    flags: Meta = {"function": names, "framework": framework if names else None, "against": against}
     flags |= {"threshold": threshold if against else None, "strict": strict, "threads": threads}
-    flags["reach"] = reach_flag(checked_reach(reach))
+    flags |= {"reach": reach_flag(checked_reach(reach)), **plan.flags()}
     meta: Meta = {
         "seed": seed,
         "threads": threads,
         "reach": checked_reach(reach).value,
-        "command": command_line("bench", paths, selection, seed, **flags),
-        "settings": {"specs": paths, "seed": seed, **flags, **asdict(selection)},
-        "left_out": left_out,
+        "command": command_line("bench", paths, plan.selection, seed, **flags),
+        "settings": {"specs": paths, "seed": seed, **flags, **asdict(plan.selection)},
+        "left_out": plan.left_out,
     }
-    start = partial(_started, op=jobs[0][0].op.name)
-    optional = None if selection.backends or functions else left_out
-    with Session.open("bench", out, resume, None, progress) as session:
-        with start([*filter(None, [reference]), *candidates], optional) as subjects:
-            if reference:
+    optional = None if plan.selection.backends or names else plan.left_out
+    with Session.open("bench", out, resume, None, progress) as session, plan.jobs() as jobs:
+        start = partial(_started, op=jobs[0][0].op)
+        with start([*filter(None, [yardstick]), *candidates], optional) as subjects:
+            if yardstick:
                 subjects[0].label = f"{subjects[0].name} (reference)"
-            meta, tables = _time(subjects, jobs, session, meta)
+            meta, tables = _time(subjects, jobs, plan.benchmark, session, meta)
         timings, meta["problems"] = tables["timings"], []
-        if reference and meta["complete"]:
-            tables["comparisons"] = _gate(reference, candidates, jobs, session, meta, timings)
-        rival = subjects[0].name if reference else None
-        meta["problems"] += _faults(timings, functions_of(meta), bool(paths), rival)
+        if yardstick and meta["complete"]:
+            gated = [each for each in candidates if not each.is_reference]
+            benchmarks = [plan.benchmark(*job, seed).without_truth() for job in jobs]
+            tables["comparisons"] = _gate(yardstick, gated, benchmarks, session, meta, timings)
+        rival = subjects[0].name if yardstick else None
+        on_trial = timings[~timings["backend"].isin([c.name for c in candidates if c.is_reference])]
+        meta["problems"] += _faults(on_trial, functions_of(meta), bool(paths), rival)
         meta["problems"] += nothing_judged("bench", timings, meta)
-        meta["remarks"] = [*meta.get("remarks", ()), *_partly_judged(timings, functions_of(meta))]
+        meta["remarks"] = [*meta.get("remarks", ()), *plan.remarks(timings, functions_of(meta))]
         return session.close(Results({"bench": meta}, tables))
 
 
@@ -153,32 +153,22 @@ def _faults(
     return list(lines)
 
 
-def _partly_judged(timings: pd.DataFrame, functions: Sequence[str]) -> list[str]:
-    timed = timings[timings["backend"].isin(functions) & (timings["status"] == Timing.TIMED)]
-    shapes = [s for s in timed["shape"].unique() if math.prod(parse_shape(s)) > MAX_ELEMENTS]
-    whole = f"the whole result at {', '.join(shapes)}, which is past {MAX_ELEMENTS:,} elements"
-    return [f"Not judged: {whole}. Its leading rows were."] if shapes else []
-
-
-def _names_a_function(name: str) -> bool:
-    """`kernels:fused`, as opposed to `torch:compile`."""
-    frameworks = {backend.framework for backend in plugins.backends().values()}
-    plain = name.partition("@")[0]
-    return ":" in plain and plain.partition(":")[0].lower() not in frameworks
-
-
 @contextmanager
 def _started(
-    candidates: Sequence[Candidate], left_out: dict[str, str] | None = None, *, op: str
+    candidates: Sequence[Candidate], left_out: dict[str, str] | None = None, *, op: Op
 ) -> Iterator[list[Subject]]:
     with started(candidates, left_out) as subjects:
         for subject in subjects:
-            subject.learn_signature(find_op(op))
+            subject.learn_signature(op)
         yield subjects
 
 
 def _time(
-    subjects: Sequence[Subject], jobs: Sequence[Job], session: Session, meta: Meta
+    subjects: Sequence[Subject],
+    jobs: Sequence[Job],
+    benchmark: Callable[[Case, str, int], Benchmark],
+    session: Session,
+    meta: Meta,
 ) -> tuple[Meta, dict[str, pd.DataFrame]]:
     by_device = {subject.worker.backend.device: subject for subject in reversed(subjects)}
     rates = {device: s.worker.ask(stopwatch.copy_rate) for device, s in by_device.items()}
@@ -189,7 +179,7 @@ def _time(
                 key,
                 {
                     "timings": timing_rows(
-                        Benchmark(*job, meta["seed"]), subjects, rates, Reach(meta["reach"])
+                        benchmark(*job, meta["seed"]), subjects, rates, Reach(meta["reach"])
                     )
                 },
             )
@@ -203,17 +193,16 @@ def _time(
 def _gate(
     reference: Candidate,
     candidates: Sequence[Candidate],
-    jobs: Sequence[Job],
+    benchmarks: Sequence[Benchmark],
     session: Session,
     meta: Meta,
     timings: pd.DataFrame,
 ) -> pd.DataFrame:
     threshold, strict = meta["settings"]["threshold"], meta["settings"]["strict"]
-    benchmarks = [Benchmark(*job, meta["seed"]).without_truth() for job in jobs]
     total, rows = len(candidates) * len(benchmarks) * len(PASSES), []
     for position, candidate in enumerate(candidates):
         duels = [Duel(benchmark, which) for benchmark in benchmarks for which in PASSES]
-        start_pair = partial(_started, [reference, candidate], op=jobs[0][0].op.name)
+        start_pair = partial(_started, [reference, candidate], op=benchmarks[0].case.op)
         for _ in decide(duels, start_pair, threshold, len(candidates)):
             if session.progress:
                 session.progress(position * len(duels) + sum(bool(d.outcome) for d in duels), total)

@@ -33,7 +33,7 @@ _HARD_SHAPE = (37, 67)
 class Benchmark:
     def __init__(self, case: Case, dtype: str, seed: int) -> None:
         self.case, self.dtype = case, dtype
-        self.trial = Trial(case.leading_block(_MOST_GENERATED), dtype, seed)
+        self.trial = Trial(self._block(), dtype, seed)
         if self.trial.undefined:
             raise UsageError(
                 f"{case.name} cannot be timed, as it has no answer: {self.trial.undefined}"
@@ -51,11 +51,17 @@ class Benchmark:
             "shape": shape_text(self.shape),
         }
 
-    def _full_shapes(self) -> dict[str, Shape]:
-        """Of each tensor and each output, at full size."""
-        trial, op, rank = self.trial, self.trial.op, len(self.shape)
+    def _block(self) -> Case:
+        return self.case.leading_block(_MOST_GENERATED)
+
+    def _block_shapes(self) -> dict[str, Shape]:
+        """Of each tensor and each output."""
+        trial = self.trial
         own = {name: array.shape for name, array in trial.tensors.items()}
-        own |= {output.name: trial.truths()[output][0].shape for output in trial.outputs}
+        return own | {output.name: trial.truths()[output][0].shape for output in trial.outputs}
+
+    def _full_shapes(self) -> dict[str, Shape]:
+        trial, op, rank = self.trial, self.trial.op, len(self.shape)
         cut = zip(op.axes(op.lead, rank, rank), trial.lead.shape, strict=True)
         full = dict(zip(cut, self.shape, strict=True))
         return {
@@ -63,7 +69,7 @@ class Benchmark:
                 full.get((axis, length), length)
                 for axis, length in zip(op.axes(name, len(shape), rank), shape, strict=True)
             )
-            for name, shape in own.items()
+            for name, shape in self._block_shapes().items()
         }
 
     def without_truth(self) -> Self:

@@ -64,7 +64,8 @@ class ReferenceCheck(Check):
             )
         self.inputs = {} if inputs is None else parsed_inputs(inputs)
         self.allowed = checked_sizes({} if sizes is None else sizes, self.inputs)
-        self.order, self.declared = order, {"inputs": inputs, "sizes": sizes and self.allowed}
+        self.sizes = {axis: self.allowed[axis] for axis in sizes or ()}
+        self.order, self.declared = order, dict(inputs or {})
 
     def _others(self) -> list[tuple[Backend, Function | str]]:
         return [(reference_backend(self.backend), self.reference)]
@@ -76,7 +77,7 @@ class ReferenceCheck(Check):
         cases = list(self._examples(subject, surveyor))
         if self.inputs:
             generator = self.generator(subject, surveyor)
-            cases += generator.cases()
+            cases += [*generator.families(), *generator.other_sizes()]
             cases += self._unless_skipped(generator.patterns(subject.worker.profile))
         if surveyor.shrunk:
             self.remarks.append(f"Shrunk, to keep under 1 GB: {'; '.join(surveyor.shrunk)}.")
@@ -100,7 +101,8 @@ class ReferenceCheck(Check):
         op = surveyor.with_families(inputs, usual, sizer.allowed)
         self.options = CheckOptions.of(op, self.given)
         dtypes = self.selection.dtypes or DTYPES
-        return Generator(op, sizer, self.options, dtypes, partial(surveyor.fitted, sizer))
+        fitted, has_room = partial(surveyor.fitted, sizer), partial(surveyor.may_fit, inputs)
+        return Generator(op, sizer, self.options, dtypes, fitted, has_room)
 
     def _examples(self, subject: Subject, surveyor: Surveyor) -> Iterator[Case]:
         names = [name for name in self.inputs if name not in surveyor.parameters]
@@ -137,18 +139,22 @@ class ReferenceCheck(Check):
         self.options = CheckOptions.of(op, self.given)
         return self._of_example(example, op, dtypes)
 
-    def facts(self) -> Meta:
-        inputs, sizes = self.declared["inputs"] or {}, self.declared["sizes"] or {}
-        stored = {"reference": self.reference_name, "inputs": dict(inputs) or None}
-        stored |= {"sizes": sizes or None, "order": self.order}
-        flags = {
+    def flags(self) -> Meta:
+        """As options of the command."""
+        sizes = (f"{axis}={','.join(map(str, each))}" for axis, each in self.sizes.items())
+        return {
             "op": (),
             "reference": self.reference_name,
-            "input": [f"{name}={text}" for name, text in inputs.items()],
-            "size": [f"{axis}={','.join(map(str, each))}" for axis, each in sizes.items()],
+            "input": [f"{name}={text}" for name, text in self.declared.items()],
+            "size": list(sizes),
             "order": None if self.order == 1 else self.order,
         }
-        return self._facts(flags, stored)
+
+    def facts(self) -> Meta:
+        stored = {"reference": self.reference_name, "inputs": self.declared or None}
+        return self._facts(
+            self.flags(), stored | {"sizes": self.sizes or None, "order": self.order}
+        )
 
 
 def reference_backend(kernel: Backend, mode: str = "") -> Backend:

@@ -88,12 +88,22 @@ class Surveyor:
     def survey(self, inputs: Inputs, tensors: Tensors, wanted: Collection[str] = ()) -> Survey:
         return self.subject.worker.ask(simulation.survey, self._call(inputs, tensors, wanted))
 
+    def has_room(self, inputs: Inputs, sizes: Sizes) -> bool:
+        with suppress(TooLarge):
+            return bool(self.survey(inputs, self.drawn(inputs, sizes)))
+        return False
+
+    def may_fit(self, inputs: Inputs, sizes: Sizes) -> bool:
+        """Whether it has room, unless the reference refuses these sizes anyway."""
+        with suppress(Raised):
+            return self.has_room(inputs, sizes)
+        return True
+
     def shrunk_to_fit(self, sizer: Sizer, wanted: Sizes) -> Sizes:
         """Raises `Raised` if the reference does not take these sizes."""
         sizes: Sizes | None = wanted
         while sizes:
-            with suppress(TooLarge):
-                self.survey(sizer.inputs, self.drawn(sizer.inputs, sizes))
+            if self.has_room(sizer.inputs, sizes):
                 if sizes != wanted:
                     self.shrunk.append(f"{sizes_text(wanted)} to {sizes_text(sizes)}")
                 return sizes

@@ -42,7 +42,7 @@ def reproducer(
             failing.evidence.mildest.backward_pass,
         )
     truth = trial.truths(judgement.convention or None)[quantity][backward_pass]
-    heading = f"{row.op} on {row.backend}, {quantity}, {row.dtype}"
+    heading = f"{row.where}, {quantity}, {row.dtype}"
     claim = Claim(
         heading, quantity, truth.shape, truth.format.name, judgement.cause, judgement.kind
     )
