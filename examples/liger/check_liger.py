@@ -48,7 +48,11 @@ CHECKS = {
     softmax: (liger.liger_softmax, {"inputs": LOGITS}),
     swiglu: (
         liger.liger_swiglu,
-        {"inputs": {"gate": "values[n, h]", "up": "values[n, h]"}, "in_place": ["gate", "up"]},
+        {
+            "inputs": {"gate": "values[n, h]", "up": "values[n, h]"},
+            "in_place": ["gate", "up"],
+            "max_size": 65_536,  # it refuses wider rows
+        },
     ),
 }
 if os.environ.get("TRITON_INTERPRET") == "1":  # it is slow for each row, and wrong in bfloat16

@@ -36,7 +36,7 @@ class Dialect:
     backward: str = ""
     """Sets `result` to the gradient of `call` for the tensor `{wrt}`, given `upstream`."""
     second: str = ""
-    """As `backward`, for the gradient of Σ gradient·direction over `{leaves}` and `{directions}`."""
+    """As `backward`, but of the gradients for `{leaves}`, whose upstreams are `{directions}`."""
     with_parameters: str = ""
     """Calls a `{module}` on `{tensors}`, with the dict `{parameters}` in place of its own."""
     record: str = ""

@@ -1,4 +1,4 @@
-"""A torch module as a function of its inputs and its parameters. The module itself never changes."""
+"""A torch module as a function of its inputs and its parameters. The module never changes."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The cases of a reference: each family of inputs, each size of each axis, and the call patterns."""
+"""The cases of a reference: each family, each size of each axis, and the call patterns."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

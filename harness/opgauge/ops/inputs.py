@@ -70,7 +70,7 @@ def class_axes(inputs: Inputs) -> set[str]:
 def parsed_inputs(given: Any) -> dict[str, Input]:
     if not (isinstance(given, Mapping) and given):
         raise UsageError(f"inputs should be a dict like {_EXAMPLE}, not {given!r:.60}")
-    inputs = {}
+    inputs: dict[str, Input] = {}
     for name, text in given.items():
         try:
             inputs[_checked_name(name, inputs)] = _parsed(text)

@@ -1,44 +1,51 @@
 """An op that a user's own reference defines."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from opgauge.core.quantities import Quantity, gradient_of
+from opgauge.ops.answer import Undefined
+from opgauge.ops.families.draw import Family
 from opgauge.ops.inputs import Inputs
-from opgauge.ops.op import Op
-from opgauge.ops.tensors import Tensor
+from opgauge.ops.op import Definition, Op
 from opgauge.worker.call import Step
-from opgauge.worker.simulation import simulate
 
 T = TypeVar("T")
 _KEPT = 4
 
 
+def op_name(reference: str) -> str:
+    """`kernels:swiglu` is the op `swiglu`."""
+    name = re.split("[:.]", reference.rstrip(")"))[-1].lower()
+    return name if name.isidentifier() else "reference"
+
+
+def _no_definition(*_: Any, **__: Any) -> NoReturn:
+    raise Undefined("a reference has no exact definition")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Reference(Op):
-    """It has no exact definition. Its truths come from a backend, by `ask`."""
+    """Its `formula` is the reference's full name. Its truths come from a backend, by `ask`."""
 
-    label: str
-    ask: Callable[..., Any]
+    define: Definition = _no_definition
+    families: Mapping[str, Family] = field(default_factory=dict)
+    ask: Callable[..., Any] = _no_definition
     """Runs a function of `worker.simulation` beside the reference."""
-    inputs: Inputs
+    inputs: Inputs = field(default_factory=dict)
     parameters: tuple[str, ...] = ()
     """The last tensors, which are a module's."""
     mixed: frozenset[str] = frozenset()
     order: int = 1
     _recent: dict[Any, Any] = field(default_factory=dict)
 
-    @classmethod
-    def of_tensors(cls, name: str, tensors: Mapping[str, Tensor]) -> "Reference":
-        """Enough of one to read specs by."""
-        return cls(simulate, name, {}, tensors, label=name, ask=simulate, inputs={})
-
     @property
     def name(self) -> str:
-        return self.label
+        return op_name(self.formula)
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -58,7 +65,7 @@ class Reference(Op):
         return tuple(gradient_of(name, 2) for name, tensor in named.items() if tensor.gradient)
 
     def recalled(self, key: tuple[Any, ...], compute: Callable[[], T]) -> T:
-        """The call patterns share inputs and truths. The last few of each sort, `key[0]`, are kept."""
+        """The call patterns share inputs and truths. The last few for each `key[0]` are kept."""
         kept = self._recent.setdefault(key[0], {})
         kept[key] = kept.pop(key) if key in kept else compute()
         if len(kept) > _KEPT:

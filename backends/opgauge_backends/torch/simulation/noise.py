@@ -23,7 +23,7 @@ class Noise:
         self.random, self.gain = random.Random(seed), gain
 
     def _hashed(self, integers: Any) -> Any:
-        """Uniform from -2⁶³ to 2⁶³. Fresh memory is what takes time, so one buffer serves for all."""
+        """Uniform from -2⁶³ to 2⁶³. Fresh memory is what takes time, so it is all one buffer."""
         hashed = integers.view(torch.int64) * (self.random.getrandbits(63) | 1)
         return hashed.view(torch.float64).copy_(hashed)
 

@@ -14,8 +14,10 @@ from opgauge_backends.torch.simulation.widening import Mode, Written
 
 _WITHIN_FUSED = 1 / 3
 """Of a 16-bit rounding. Twelve deviations of that are about the most that a real one can lose."""
-_ONLY_RESULT_IS_ROUNDED = ("native_layer_norm", "native_group_norm", "native_batch_norm")
-_ONLY_RESULT_IS_ROUNDED += ("_fused_rms_norm", "nll_loss_forward", "nll_loss2d_forward")
+_ONLY_RESULT_IS_ROUNDED = (
+    *("native_layer_norm", "native_group_norm", "native_batch_norm", "_fused_rms_norm"),
+    *("nll_loss_forward", "nll_loss2d_forward"),
+)
 """Their other outputs are statistics, which are saved for the backward pass."""
 
 

@@ -47,6 +47,7 @@ _SUMS = _names(
     embedding_dense_backward avg_pool2d avg_pool2d_backward _adaptive_avg_pool2d
     _adaptive_avg_pool2d_backward unfold_backward"""
 )
+_SELECTIONS = _names("max min amax amin aminmax sort topk kthvalue median max_pool2d_with_indices")
 _TAKE_MASKS = _names("index index_put _index_put_impl masked_select masked_scatter nonzero")
 _FACTORIES = _names("zeros ones full empty empty_strided eye arange")
 
@@ -66,6 +67,11 @@ def is_in_place(func: Any) -> bool:
 
 def is_product(func: Any) -> bool:
     return name_of(func) in _PRODUCTS
+
+
+def selects(func: Any) -> bool:
+    """Whether its gradient goes to one of several equal elements, or is shared among them."""
+    return name_of(func) in _SELECTIONS
 
 
 def is_step(func: Any, kwargs: Any) -> bool:
@@ -185,7 +191,7 @@ def with_masks_frozen(func: Any, args: Any) -> Any:
 
 
 def most_elements(func: Any, args: Any, kwargs: Any) -> int:
-    """Of an op's result, before it is made: only broadcasts, products and factories outgrow theirs."""
+    """Of an op's result, before it is made. Few kinds of op outgrow their arguments."""
     name, tensors = name_of(func), list(tensors_in(args))
     if torch.Tag.pointwise in func.tags and len({t.shape for t in tensors}) > 1:
         return torch.broadcast_tensors(*tensors)[0].numel()
@@ -195,4 +201,6 @@ def most_elements(func: Any, args: Any, kwargs: Any) -> int:
         return args[0] * args[-1]
     if name in _FACTORIES and isinstance(args[0], list | tuple):
         return math.prod(args[0])
+    if name.startswith("new_") or name == "repeat":
+        return math.prod(args[1]) * (args[0].numel() if name == "repeat" else 1)
     return max((t.numel() for t in tensors), default=0)

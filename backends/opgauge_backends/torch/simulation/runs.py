@@ -15,6 +15,7 @@ from opgauge.core.errors import UsageError, describe
 from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.worker.call import Call
 from opgauge.worker.simulation import MOST_ELEMENTS, Simulated, Simulation, Survey, output_names
+from opgauge_backends.torch.simulation import rules
 from opgauge_backends.torch.simulation.noise import Input, Noise
 from opgauge_backends.torch.simulation.opening import Opening
 from opgauge_backends.torch.simulation.tape import Tape
@@ -24,7 +25,7 @@ _NONE = np.zeros(())
 _BOLD = 3.0
 """Runs with so much more noise look for branches that a kernel's own errors could flip."""
 _IN_FLOAT64 = 2.0**10
-"""Noise of half an epsilon would itself be rounded away, so it is scaled up, and its effect down."""
+"""Noise of half an epsilon would itself be rounded away, so it is scaled up, and back."""
 
 
 class Run:
@@ -144,8 +145,11 @@ def simulation(
                 f"the reference's rounding cannot be simulated: {describe(error)}"
             ) from error
     results: dict[Quantity, list[Simulated]] = {}
-    for quantity, truth, of_truth in zip(quantities, truths, errors, strict=True):
-        results.setdefault(quantity, []).append(Simulated(truth, *of_truth))
+    has_ties = bold_runs and any(rules.selects(step.function) for step in tape.steps)
+    for quantity, truth, (deviation, largest) in zip(quantities, truths, errors, strict=True):
+        if has_ties and quantity.name in call.tensors and truth.size > 1:
+            largest = _shared_by_ties(largest, call.tensors[quantity.name].astype(float))
+        results.setdefault(quantity, []).append(Simulated(truth, deviation, largest))
     return Simulation(results, has_branches)
 
 
@@ -168,6 +172,19 @@ def _errors(
                 spread.add(result, counts=seed < runs)
     errors = [(each.squares.div_(runs).sqrt_(), each.largest) for each in spreads]
     return [(_fetched(a / scale), _fetched(b / scale)) for a, b in errors], opening.has_branches
+
+
+def _shared_by_ties(largest: Array, inputs: Array) -> Array:
+    """A maximum may be at any of a row's equal elements, and few runs cannot try them all."""
+    order = inputs.argsort(-1)
+    ordered = np.take_along_axis(inputs, order, -1)
+    is_first = np.diff(ordered, prepend=np.nan).ravel() != 0
+    most = np.maximum.reduceat(
+        np.take_along_axis(largest, order, -1).ravel(), is_first.nonzero()[0]
+    )
+    shared = np.empty_like(largest)
+    np.put_along_axis(shared, order, most[is_first.cumsum() - 1].reshape(largest.shape), -1)
+    return shared
 
 
 def _replayed(tape: Tape, inputs: Sequence[Any]) -> list[Any]:

@@ -63,7 +63,7 @@ class Check:
     def started(self) -> Iterator[tuple[Subject, list[Job]]]:
         """The function, ready to be called, and the jobs that suit it."""
         in_place = self.given.get("in_place", False)
-        in_place = in_place if isinstance(in_place, int) else tuple(as_list(in_place))
+        in_place = bool(in_place) if isinstance(in_place, int) else tuple(as_list(in_place))
         own = Candidate(self.backend, self.function, in_place, self.timeout)
         timeout = max(self.timeout, DEFAULT_TIMEOUT)  # the user's is for their kernel
         others = [Candidate(*each, timeout=timeout) for each in self._others()]

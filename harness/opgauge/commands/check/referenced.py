@@ -16,7 +16,7 @@ from opgauge.cases.options import CheckOptions
 from opgauge.cases.selection import Job
 from opgauge.cases.sizes import Sizer, checked_sizes
 from opgauge.commands.check.plan import Check, checked_function, find_backend, function_name
-from opgauge.commands.check.survey import Surveyor, op_name
+from opgauge.commands.check.survey import Surveyor
 from opgauge.core.arrays import is_discrete
 from opgauge.core.backend import Backend
 from opgauge.core.errors import Unavailable, UsageError
@@ -24,7 +24,7 @@ from opgauge.core.formats import FORMATS
 from opgauge.engine.subjects import Subject
 from opgauge.ops.inputs import Input, Inputs, parsed_inputs
 from opgauge.ops.op import Op
-from opgauge.ops.reference import Reference
+from opgauge.ops.reference import Reference, op_name
 from opgauge.results.results import Meta
 from opgauge.worker import simulation
 from opgauge.worker.simulation import TooLarge
@@ -112,7 +112,7 @@ class ReferenceCheck(Check):
         ]
         if self.specs:
             tensors = {name: self.inputs[name].tensor(False) for name in names}
-            plain = Reference.of_tensors(op_name(self.reference_name), tensors)
+            plain = Reference(formula=self.reference_name, tensors=tensors)
             examples += [of_spec(case, self.seed) for case in cases_for(plain, self.specs)]
         for example in examples:
             try:

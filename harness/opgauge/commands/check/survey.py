@@ -1,7 +1,6 @@
 """Makes an op of a user's reference, by trying it: what it returns, and what depends on what."""
 
 import itertools
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,7 @@ from opgauge.cases.sizes import Sizer, Sizes, sizes_text
 from opgauge.core.arrays import Array, is_discrete
 from opgauge.core.errors import UsageError
 from opgauge.core.formats import FORMATS
-from opgauge.core.quantities import gradient_of
+from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.engine.subjects import Subject
 from opgauge.ops.families.draw import Draw
 from opgauge.ops.families.kinds import IF_FINITE, MASKED, families_of
@@ -30,12 +29,6 @@ _TRIED_IN = "float32"
 _MOST_GUESSES = 200
 
 
-def op_name(reference: str) -> str:
-    """`kernels:swiglu` is the op `swiglu`."""
-    name = re.split("[:.]", reference.rstrip(")"))[-1].lower()
-    return name if name.isidentifier() else "reference"
-
-
 @dataclass
 class Surveyor:
     subject: Subject
@@ -47,7 +40,8 @@ class Surveyor:
     """For the summary: the sizes that were cut, and those that the reference does not take."""
 
     def __post_init__(self) -> None:
-        self.parameters = self.subject.worker.ask(simulation.parameters) or {}
+        of_module = self.subject.worker.ask(simulation.parameters)
+        self.parameters = of_module or {}
         for name, (array, _) in self.parameters.items():
             try:
                 checked_shape(list(array.shape))
@@ -60,7 +54,7 @@ class Surveyor:
         An entry of `inputs` that names a parameter gives it axes and a dtype.
         """
         joined = {name: each for name, each in inputs.items() if name not in self.parameters}
-        lengths = {}
+        lengths: dict[str, list[int]] = {}
         for name, (array, _) in self.parameters.items():
             unnamed = Input(PARAMETER, tuple(f"{name}#{axis}" for axis in range(array.ndim)))
             joined[name] = replace(inputs.get(name, unnamed), kind=PARAMETER, own=array)
@@ -164,20 +158,17 @@ class Surveyor:
         }
         outputs = {name: self._output(name, found, lengths) for name in found.outputs}
         lead = next(iter(inputs.values()))
-        mixed = self._mixed(inputs, tensors, found, outputs)
+        mixed = self._mixed(inputs, tensors, outputs)
         # Cut short, these would no longer sum to 1.
         whole = [
             e.axes[-1] for e in inputs.values() if e.kind in ("distribution", "log_probabilities")
         ]
         return Reference(
-            simulation.simulate,
-            self.name,
-            {},
-            {name: each.tensor(name in found.reached) for name, each in inputs.items()},
-            outputs,
+            formula=self.name,
+            tensors={name: each.tensor(name in found.reached) for name, each in inputs.items()},
+            outputs=outputs,
             elementwise=not mixed and all(o.axes.split() == [*lead.axes] for o in outputs.values()),
             fixed_axes=frozenset([*fixed, *whole]),
-            label=op_name(self.name),
             ask=self.subject.worker.ask,
             inputs=inputs,
             parameters=tuple(self.parameters),
@@ -219,7 +210,7 @@ class Surveyor:
         return usual * self.gradients
 
     def _differentiated(self, inputs: Inputs, tensors: Tensors) -> Survey:
-        """torch raises if it is asked for a gradient that it lacks, as for a loss's class weights."""
+        """torch raises if it is asked for a gradient that it lacks, as for class weights."""
         wanted, allowed = self._wanted(inputs), []
         with suppress(Raised):
             return self.survey(inputs, tensors, wanted)
@@ -229,7 +220,7 @@ class Surveyor:
         return self.survey(inputs, tensors, allowed)
 
     def _output(self, name: str, found: Survey, lengths: Mapping[str, int]) -> Tensor:
-        """Its axes are told by their lengths. It keeps a dtype that is narrower than the trial's."""
+        """Its axes are told by their lengths. It keeps a dtype that is narrower than float32."""
         array, axes = found.outputs[name], list[str]()
         for position, length in enumerate(array.shape):
             alike = (axis for axis, n in lengths.items() if n == length and axis not in axes)
@@ -255,27 +246,23 @@ class Surveyor:
         results = self.subject.worker.ask(simulation.simulate, call, 0, 0).results
         return {quantity: each[0].value for quantity, each in results.items()}
 
-    def _mixed(
-        self, inputs: Inputs, tensors: Tensors, found: Survey, outputs: Mapping[str, Tensor]
-    ) -> set[str]:
+    def _mixed(self, inputs: Inputs, tensors: Tensors, outputs: Mapping[str, Tensor]) -> set[str]:
         """The first tensor's axes, along which a change of one position shows at another."""
         lead, declared = next(iter(inputs.items()))
         if declared.kind not in DIFFERENTIATED:
             return set(declared.axes)
+        axes = {Quantity(name): output.axes.split() for name, output in outputs.items()}
+        axes[gradient_of(lead)] = list(declared.axes)
         before, mixed = self._truths(inputs, tensors, outputs), set()
         for position, axis in enumerate(declared.axes):
             changed = tensors[lead].copy()
             np.moveaxis(changed, position, 0)[:1] *= 0.75
-            try:
+            after = before
+            with suppress(Raised):
                 after = self._truths(inputs, tensors | {lead: changed}, outputs)
-            except Raised:
-                after = {}
-            for quantity, array in before.items():
-                named = outputs[quantity.name].axes.split() if not quantity.order else declared.axes
-                if axis in named and (not quantity.order or quantity == gradient_of(lead)):
-                    rests = [
-                        np.delete(a, 0, named.index(axis))
-                        for a in (array, after.get(quantity, array))
-                    ]
-                    mixed |= set() if np.array_equal(*rests, equal_nan=True) else {axis}
+            for quantity in (q for q in before if axis in axes.get(q, ())):
+                along = axes[quantity].index(axis)
+                old, new = (np.delete(each[quantity], 0, along) for each in (before, after))
+                if not np.array_equal(old, new, equal_nan=True):
+                    mixed.add(axis)
         return mixed

@@ -111,7 +111,8 @@ def _joined(old: Ledger | None, news: list[Ledger]) -> Ledger:
     """Each case and dtype as the newest ledger that holds it has it."""
     fresh = {key[:-1] for new in news for key in _keys(new)}
     is_alike = old and (old.seed, old.rules) == (news[0].seed, news[0].rules)
-    held, entries = {}, dict[tuple[str, str], Entry]()
+    held: dict[ledger.Key, str] = {}
+    entries: dict[tuple[str, str], Entry] = {}
     for each in [old, *news] if old and is_alike else news:
         stale = fresh if each is old else set()
         for block in each.coverage:

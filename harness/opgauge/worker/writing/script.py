@@ -22,18 +22,9 @@ from opgauge.worker.simulation import parameters
 from opgauge.worker.writing.source import lines_run_by, op_source, with_imports_first
 
 SIGNATURE = "Found by opgauge"
-_TAKEN = ("upstream", "result", "call", "record", "pullback", "gradient", "gradients", "leaves")
-_TAKEN += (
-    "got",
-    "expected",
-    "before",
-    "first",
-    "second",
-    "function",
-    "tape",
-    "outer",
-    "inf",
-    "nan",
+_TAKEN = (
+    *("upstream", "result", "call", "record", "pullback", "gradient", "gradients", "leaves", "got"),
+    *("expected", "before", "first", "second", "function", "tape", "outer", "inf", "nan"),
 )
 _LONGEST_PERIOD = 16
 _LARGEST_WRITTEN = 2**30
