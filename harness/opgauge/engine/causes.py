@@ -67,13 +67,9 @@ def explained(
         if not (failing := [row for row in left.values() if row.fails]):
             break
         plainest = min(failing, key=lambda row: _plainness(row, case(row)))
-        if (
-            numeric and plainest.budget_used < CLEAR and plainest.kind in FINITE
-        ):  # the faint edge of a fault that is known
-            cause, example = (
-                replace(numeric[0], covers=lambda row, _: row.kind in FINITE),
-                numeric[1],
-            )
+        is_faint = plainest.budget_used < CLEAR and plainest.kind in FINITE
+        if numeric and is_faint and _may_have(numeric[0], plainest):  # the edge of a known fault
+            cause, example = replace(numeric[0], covers=lambda r, _: r.kind in FINITE), numeric[1]
         else:
             cause, example = _probed(subject, plainest, case(plainest), failing, seed), plainest
         if not numeric and plainest.kind in FINITE:
@@ -87,8 +83,12 @@ def explained(
         chosen = set(map(id, covered))
         for index, row in list(left.items()):
             is_twin = row.fails and row.element >= 0 and (row.case, row.quantity) in twins
-            if id(row) in chosen or (is_twin and cause.clue != Clue.SIXTEEN_BITS):
+            if row is plainest or ((id(row) in chosen or is_twin) and _may_have(cause, row)):
                 yield index, _told(left.pop(index), cause, example)
+
+
+def _may_have(cause: Cause, row: ResultRow) -> bool:
+    return cause.clue != Clue.SIXTEEN_BITS or FORMATS[row.dtype].bits <= 16
 
 
 def _probed(
@@ -105,8 +105,8 @@ def _probed(
     causes = cause_of(attempt, subject.may_resize) if row.kind != Kind.WRONG_SHAPE else iter(())
     found = next((cause for cause in causes if cause.size < 4 * smallest), None)
     if found and found.clue == Clue.SIXTEEN_BITS and any(FORMATS[r.dtype].bits > 16 for r in alike):
-        if row.reference:  # the same inputs are right in float32, so that is another fault
-            return replace(found, covers=lambda r, _: r in alike and FORMATS[r.dtype].bits <= 16)
+        if row.reference:  # whose families differ so much that it is likely another fault
+            return found
         found = replace(found, clue=row.clue)  # wider dtypes fail too, at other inputs
     if found and found.clue not in (row.clue, Clue.NOT_ROUNDING):
         return found

@@ -162,6 +162,8 @@ def _without_numbers(verdict: Verdict, fault: Fault) -> Judgement:
 
 
 def _undefined(trial: Trial, failure: Fault | None, arrays: list[Array]) -> Judgement:
+    if trial.is_simulated:
+        return Judgement(Verdict.UNDEFINED, trial.undefined, Kind.NO_ANSWER)
     expect = trial.case.spec.expect
     kind = Kind.DECLARED_UNDEFINED if expect and expect.undefined else Kind.NO_ANSWER
     first = math.nan

@@ -13,10 +13,10 @@ def attempts(kind: str, table: pd.DataFrame) -> pd.DataFrame:
         return rows.assign(quantity=table["pass"], why=why, done=why == "")
     is_abandoned = table["kind"] == Kind.GAVE_UP
     why = table["cause"].where((table["verdict"] == "unsupported") | is_abandoned, "")
-    why = why.mask(table["verdict"] == "undefined", "the mathematics has no answer")
-    if kind == "run":
-        is_refused = (table["verdict"] == "undefined") & (table["reference"] != "")
-        why = why.mask(is_refused, table["cause"].str.rpartition(": ", expand=False).str[0])
+    lack = "the mathematics has no answer"
+    why = why.mask(table["verdict"] == "undefined", lack)
+    if kind == "run":  # a reference says why it has none
+        why = why.mask((why == lack) & (table["reference"] != ""), table["cause"])
     rows = rows.assign(quantity=table["quantity"], why=why)
     if kind == "run":  # a sweep takes gradients only if it is told to
         rows["asked"] = ~table["kind"].isin(UNASKED)
