@@ -1,0 +1,1 @@
+"""Model-labelled fused kernels, written without sight of the checker that they measure."""
