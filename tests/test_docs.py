@@ -65,7 +65,7 @@ def test_examples(page, tmp_path, monkeypatch):
         if name := re.match(r"# ([\w/]+\.\w+)\n", body):
             (tmp_path / name[1]).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name[1]).write_text(body)
-        elif language == "python":
+        elif language == "python" and not skipped:
             # The first example that a user meets is run as they would run it.
             fresh = page == README
             output = launch(["-c", body], tmp_path) if fresh else run_python(body, tmp_path)

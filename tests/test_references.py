@@ -388,14 +388,16 @@ def test_bench_times_a_kernel_beside_its_reference():
     def reference(x, weight):
         return F.silu(x) * weight
 
-    options = {"inputs": NORM, "sizes": {"n": [100], "h": [32]}, "dtypes": "float32"}
-    results = opgauge.bench(lambda x, w: x * x.sigmoid() * w, reference, **options)
-    results.assert_ok()
-    timings = results.timings
-    assert {"reference (eager)", "reference (compiled)"} < set(timings["backend"])
-    assert len(timings) == 6 and (timings["rank"] > 0).all() and set(timings["shape"]) == {"100x32"}
+    def right(x, weight):
+        return x * x.sigmoid() * weight
 
-    def wrong_past_the_block(x, weight):
+    def wrong_in_later_rows(x, weight):
         return reference(x, weight) * (torch.arange(len(x)) < 64)[:, None]
 
-    assert "wrong" in str(opgauge.bench(wrong_past_the_block, reference, **options).problems)
+    options = {"inputs": NORM, "sizes": {"n": [100], "h": [32]}, "dtypes": "float32"}
+    results = opgauge.bench([right, wrong_in_later_rows], reference, **options)
+    timings = results.timings
+    assert len(timings) == 8 and set(timings["shape"]) == {"100x32"}
+    ranked = {name.rpartition(".")[2] for name in timings["backend"][timings["rank"] > 0]}
+    assert ranked == {"reference (eager)", "reference (compiled)", "right"}
+    assert results.problems and all("wrong_in_later_rows" in line for line in results.problems)

@@ -1,9 +1,18 @@
-"""Every loss and activation of torch.nn.functional, as a reference with its inputs."""
+"""Checks every loss and activation of torch.nn.functional, and its norms, as its own reference.
 
+A finding is then either a fault of torch's or a false alarm. tests/test_functional.py confirms each
+kind without opgauge.
+
+    python benchmarks/functional.py [SEED] [NAME...]
+"""
+
+import sys
 from functools import partial
 
 import torch
 import torch.nn.functional as F
+
+import opgauge
 
 X = {"x": "values[n, h]"}
 LOGITS = {"x": "logits[n, c]"}
@@ -119,3 +128,17 @@ LOSSES = {
     ),
 }
 FUNCTIONAL = ACTIVATIONS | LOSSES
+UNREDUCED = {f"{name}/none": (partial(f, reduction="none"), i) for name, (f, i) in LOSSES.items()}
+
+
+def main(seed=0, *names):
+    for name, (function, inputs) in (FUNCTIONAL | UNREDUCED).items():
+        if name in names or not names:
+            results = opgauge.check(function, function, inputs=inputs, seed=int(seed))
+            print(f"{name}: {'passes' if results.ok else ''}", *results.problems, flush=True)
+            for finding in results.findings:
+                print(f"  {', '.join(finding.dtypes)}: {finding.cause}\n    {finding.worst_text}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
