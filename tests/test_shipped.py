@@ -200,3 +200,11 @@ def test_every_plot_draws_in_both_themes_and_at_phone_width(page):
         expect(plots.locator(".js-plotly-plot").first).to_be_visible()
     expect(page.locator("#examples figure")).to_have_count(6)
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_a_plot_on_the_first_screen_draws(browser, cli, write, tmp_path):
+    write("one.yaml", "op: relu\ncases: [{name: one, family: normal, shape: [9], dtypes: float32}]")
+    cli("bench", "one.yaml", "--backend", "numpy")
+    page = browser.new_page(viewport={"width": 1280, "height": 900})
+    page.goto((tmp_path / "opgauge-results/report.html").as_uri())
+    expect(page.locator("#speed .js-plotly-plot").first).to_be_visible()

@@ -23,14 +23,24 @@ _ACCURATE = 2 / 3
 """Of the budget."""
 _PAST_A_JUMP = 1.25
 """Of the largest error of any run, which may have taken another branch."""
-RUNS = ((6, 0), (18, 12), (54, 36))
+_RUNS = ((6, 0), (18, 12), (54, 36))
 """Plain and bold ones, at each stage. Few runs may make a deviation too small by chance."""
+_BEYOND_CHANCE = (10, 3)
+"""Of the budget, at each stage but the last. Under one deviation in a million is so far out."""
 _LARGEST = 1e300
 
 
 class Simulations(NamedTuple):
     truths: dict[Quantity, list[Truth]]
     has_branches: bool
+
+
+def is_in_doubt(stage: int, has_branches: bool, budget_used: float, share_wrong: float) -> bool:
+    """A branch that flips too rarely to have been seen may explain any error, but few of them."""
+    if stage == len(_BEYOND_CHANCE) or budget_used == math.inf:
+        return False
+    may_have_flipped = has_branches and (stage == 0 or share_wrong < 1 / 4)
+    return budget_used < _BEYOND_CHANCE[stage] or may_have_flipped
 
 
 def upstream_shapes(op: Reference, call: Call) -> dict[str, Shape]:
@@ -43,7 +53,7 @@ def upstream_shapes(op: Reference, call: Call) -> dict[str, Shape]:
 
 def simulations(op: Reference, call: Call, precision: Precision, stage: int) -> Simulations:
     def simulate() -> Simulations:
-        found = op.ask(simulation.simulate, call, *RUNS[stage])
+        found = op.ask(simulation.simulate, call, *_RUNS[stage])
         truths = {
             quantity: [_truth(e, precision.storage(quantity.name), precision) for e in each]
             for quantity, each in found.results.items()

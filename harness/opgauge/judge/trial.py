@@ -1,6 +1,5 @@
 """One case in one dtype: the call that backends make, and the truth that they are held to."""
 
-import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
@@ -26,8 +25,6 @@ from opgauge.worker.layouts import EXPANDED
 
 Truths = dict[Quantity, list[Truth]]
 """An output has one truth, and a gradient one for each backward pass."""
-_BEYOND_DOUBT = 30
-"""Of a simulated budget. Without a branch, no lack of runs makes one so much too small."""
 
 
 class Trial:
@@ -160,10 +157,10 @@ class Trial:
     def is_simulated(self) -> bool:
         return isinstance(self.op, Reference)
 
-    def refine(self, budget_used: float) -> bool:
-        """Simulates more runs, if an error of this size may be down to too few. Says if it did."""
-        is_in_doubt = budget_used < (math.inf if self._has_branches else _BEYOND_DOUBT)
-        if not (self.is_simulated and is_in_doubt and self._stage + 1 < len(simulated.RUNS)):
+    def refine(self, budget_used: float, share_wrong: float) -> bool:
+        """Simulates more runs, if such errors may be down to too few. Says if it did."""
+        doubt = (self._stage, self._has_branches, budget_used, share_wrong)
+        if not (self.is_simulated and simulated.is_in_doubt(*doubt)):
             return False
         self._stage += 1
         self.forget_truths()

@@ -109,7 +109,8 @@ def by_conventions(
         for convention in (each for each in conventions if quantity in trial.truths(each)):
             measured = [measure(trial, quantity, i, a, convention) for i, a in enumerate(arrays)]
             worst = max(map(verdict_on, measured), key=lambda judgement: judgement.gravity)
-            if worst.verdict != Verdict.ACCURATE and trial.refine(worst.budget_used):
+            share_wrong = worst.failed / arrays[0].size
+            if worst.verdict != Verdict.ACCURATE and trial.refine(worst.budget_used, share_wrong):
                 return by_conventions(trial, quantity, arrays, conventions)
             if worst.verdict != Verdict.WRONG:
                 return worst, measured

@@ -169,11 +169,18 @@ class Plots:
                 "backend", sort=False
             )
         ]
-        seconds = _axis("median call", type="log", tickformat="~s", ticksuffix="s", dtick=1)
+
+        def ticks(column: str) -> int | str:
+            """At each power of ten, and at 2 and 5 too if those would be few."""
+            return 1 if rows[column].max() > 100 * rows[column].min() else "D2"
+
+        seconds = _axis(
+            "median call", type="log", tickformat="~s", ticksuffix="s", dtick=ticks("seconds")
+        )
         return _figure(
             "Time against size, with 95% intervals",
             traces,
-            _axis("elements", type="log", dtick=1),
+            _axis("elements", type="log", tickformat="~s", dtick=ticks("elements")),
             seconds,
         )
 

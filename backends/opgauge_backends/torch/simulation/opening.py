@@ -112,8 +112,7 @@ class Opening(Mode):
         result = func(*args, **kwargs)
         if not self.has_branches:
             is_noisy = any(t.is_floating_point() and self.tape.has(t) for t in tensors_in(args))
-            decides = any(not t.is_floating_point() for t in tensors_in(result))
-            self.has_branches = is_noisy and (decides or rules.is_step(func, kwargs))
+            self.has_branches = is_noisy and rules.branches(func, args, kwargs, result)
         return self.tape.add(rules.FOLDED.get(func, func), args, kwargs, result)
 
     def _rounded(self, result: Any, dtype: Any, share: float = 1, in_place: Any = None) -> Any:

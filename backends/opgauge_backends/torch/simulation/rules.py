@@ -74,8 +74,19 @@ def selects(func: Any) -> bool:
     return name_of(func) in _SELECTIONS
 
 
-def is_step(func: Any, kwargs: Any) -> bool:
-    return name_of(func) in _STEPS or kwargs.get("rounding_mode") is not None
+def branches(func: Any, args: Any, kwargs: Any, result: Any) -> bool:
+    """Whether a little noise in its arguments could make its result jump."""
+    name = name_of(func)
+    if name in _STEPS or kwargs.get("rounding_mode"):
+        return True
+    is_of_infinity = any(isinstance(each, float) and math.isinf(each) for each in args)
+    if (
+        is_of_infinity
+        or name in ("isnan", "isinf", "isposinf", "isneginf")
+        or name.endswith("_like")
+    ):
+        return False
+    return any(not tensor.is_floating_point() for tensor in tensors_in(result))
 
 
 def is_exact(func: Any, args: Any, kwargs: Any) -> bool:
