@@ -73,6 +73,23 @@ def test_a_named_op_takes_tensors_by_position_or_by_name():
     assert not opgauge.check(kernel, "cross_entropy", examples=[weighted]).ok
 
 
+def test_labels_keep_their_dtype():
+    def kernel(x, labels):
+        assert labels.dtype == torch.int32
+        return F.cross_entropy(x, labels.long())
+
+    for op in ("cross_entropy", kernel):
+        opgauge.check(kernel, op, examples=[(X, LABELS.int())]).assert_ok()
+    inputs = {"x": "logits[n, v]", "labels": "labels[n] of v or -100 int32"}
+    opgauge.check(kernel, kernel, inputs=inputs, dtypes="float32", cases="inputs").assert_ok()
+
+
+def test_an_empty_example_and_one_with_a_parameter():
+    opgauge.check(torch.tanh, torch.tanh, examples=[(X[:0],)]).assert_ok()
+    results = opgauge.check(scaled, scaled, examples=[(X, torch.nn.Parameter(WEIGHT))])
+    assert set(results.frame["quantity"]) == {"value", "grad:x", "grad:weight"}
+
+
 def test_a_large_example_is_cut_by_rows():
     def pairwise(x):
         return (x[:, None] - x[None]).abs().sum((1, 2))
@@ -88,10 +105,12 @@ def test_a_large_example_is_cut_by_rows():
     [
         (scaled, [], "list of tuples"),
         (scaled, X, "list of tuples"),
-        (scaled, (X, WEIGHT), "missing 1 required positional"),
+        (scaled, (X, WEIGHT), "write one as"),
         (scaled, [(X, WEIGHT, X)], "needs|takes"),
-        (scaled, [(X, "ones")], "weight is no tensor of real numbers"),
-        (scaled, [(X, None)], "weight is no tensor of real numbers"),
+        (scaled, [(X, ["ones"])], "weight is no tensor of real numbers"),
+        (scaled, [(X, None)], "functools.partial"),
+        (scaled, [(X, 1e-8)], "functools.partial"),
+        (lambda x, a=0, b=0: x + a - b, [{"x": X, "b": X}], "cannot leave out a"),
         (scaled, [(X, WEIGHT[:3])], "examples/1: the reference raises"),
         (scaled, [(torch.zeros(1).expand(2**20, 2**20), WEIGHT)], "limit of 16,777,216"),
         ("cross_entropy", [(X,)], "lacks target"),

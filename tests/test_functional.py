@@ -11,7 +11,7 @@ NORMS = {"layer_norm", "batch_norm", "instance_norm", "group_norm"}
 OVERFLOWING = {"soft_margin_loss", "poisson_nll_loss"}
 WITHOUT_16_BITS = {"multi_margin_loss", "multilabel_margin_loss", "ctc_loss"}
 FAULTY = {
-    "float32": {"layer_norm"} | OVERFLOWING,
+    "float32": OVERFLOWING,
     "bfloat16": NORMS | OVERFLOWING | WITHOUT_16_BITS,
 }
 
@@ -52,13 +52,6 @@ CONFIRMED = {
     "normalize": ("float16", F.normalize, rows(0.0, 0.0), [], 1),
     "cosine_similarity": ("float16", F.cosine_similarity, rows(0.0, 0.0), [rows(1.0, 2.0)], 1),
     "layer_norm": ("bfloat16", lambda x: F.layer_norm(x, [67]), normal(9, 67, offset=300), [], 0.1),
-    "layer_norm-32": (
-        "float32",
-        lambda x: F.layer_norm(x, [11]),
-        normal(999, 11, offset=300),
-        [],
-        1e-4,
-    ),
     "instance_norm": ("bfloat16", F.instance_norm, normal(3, 3, 67, offset=300), [], 0.1),
     "batch_norm": (
         "bfloat16",

@@ -38,7 +38,7 @@ def refusal(reference=torch.tanh, kernel=torch.tanh, **options):
         ({"x": "values[n] of v"}, "only labels"),
         ({"x": "logits[]"}, "an axis for their classes"),
         ({**X, "y": "labels[n]"}, "labels[n] of v"),
-        ({**X, "y": "labels[n] of h float32"}, "take no dtype"),
+        ({**X, "y": "labels[n] of h float32"}, "int32 or int64"),
         ({"y": "mask[n]"}, "no floating-point tensor"),
         ({"a b": "values[n]"}, "identifier"),
         ({"value": "values[n]"}, "taken"),
@@ -92,7 +92,8 @@ def raises_backward(x):
     [
         (lambda x: 1 / 0, "the reference raises ZeroDivisionError"),
         (lambda x, y: x, "missing 1 required positional argument"),
-        (F.glu, "name them in sizes"),
+        (lambda x: x.reshape(-1, 1000), "name them in sizes"),
+        (lambda x: torch.tensor(x.detach().numpy()), "must be plain torch"),
         (raises_backward, "modified by an inplace operation"),
         (lambda x: None, "returns a NoneType, not a tensor"),
         (lambda x: x.sum().item(), "returns a float, not a tensor"),

@@ -3,7 +3,7 @@
 import math
 import subprocess
 import sys
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -18,6 +18,7 @@ from opgauge.judge.trial import Trial
 X = {"x": "values[n, h]"}
 NORM = {**X, "weight": "weights[h]"}
 CLASSES = {"logits": "logits[n, v]", "labels": "labels[n] of v or -100"}
+LOGITS = {"x": "logits[n, v]"}
 quick = partial(opgauge.check, cases="inputs")
 
 
@@ -111,6 +112,105 @@ def test_what_is_not_finite_in_float64_is_not_judged():
     options = {"inputs": X, "dtypes": "float32", "gradients": False}
     quick(kernel, torch.log, **options).assert_ok()
     assert not quick(lambda x: kernel(x) * 1.001, torch.log, **options).ok
+
+
+def test_an_infinity_that_masks_is_judged():
+    def top_two(x, low=-math.inf):
+        return x.masked_fill(x < x.topk(2).values[..., -1:], low)
+
+    quick(top_two, top_two, inputs=LOGITS).assert_ok()
+    assert "value" in failing(
+        quick(partial(top_two, low=0), top_two, inputs=LOGITS, dtypes="float32")
+    )
+
+
+def log_softmax(x):
+    shifted = x - x.amax(-1, keepdim=True)
+    return shifted - shifted.exp().sum(-1, keepdim=True).log()
+
+
+def test_the_textbook_log_softmax_passes_and_meets_masked_classes():
+    reference, options = partial(torch.log_softmax, dim=-1), {"inputs": LOGITS, "dtypes": "float32"}
+    opgauge.check(log_softmax, reference, **options).assert_ok()
+    assert "masked" in causes(quick(lambda x: log_softmax(x) + 0 * x, reference, **options))
+
+
+def test_classes_are_not_masked_where_the_loss_would_sum_them():
+    smoothed = partial(F.cross_entropy, label_smoothing=0.1)
+    results = quick(smoothed, smoothed, inputs=CLASSES, dtypes="float32")
+    assert results.ok and not results.frame["case"].str.contains("mask").any()
+
+
+def test_an_index_among_ties_or_underflows_may_be_any():
+    def router(x):
+        return x.softmax(-1).topk(2)
+
+    quick(router, router, inputs=LOGITS, dtypes=["bfloat16", "float32"]).assert_ok()
+
+
+def test_eight_bits_round_on_a_round_trip_and_not_when_they_are_read():
+    def through(dtype, factor=1.0):
+        return lambda x: x.clamp(-448, 448).to(dtype).to(x.dtype) * factor
+
+    reference, options = through(torch.float8_e4m3fn), {"dtypes": "float32", "gradients": False}
+    quick(reference, reference, inputs=X, **options).assert_ok()
+    assert not quick(through(torch.float32), reference, inputs=X, **options).ok
+    stored = {"x": "values[n, h] float8_e4m3fn"}
+    assert not quick(lambda x: x.float() * 1.01, lambda x: x.float(), inputs=stored, **options).ok
+
+
+def test_a_table_that_the_reference_caches_stays_usable():
+    table = cache(lambda length: torch.arange(length).float().cos())
+
+    def reference(x):
+        y = x * table(x.shape[-1])
+        y.data = y.data.clamp(-1, 1)
+        return y + 1
+
+    quick(reference, reference, inputs=X, dtypes="float32").assert_ok()
+    torch.testing.assert_close(table(67) + 0, torch.arange(67.0).cos())
+
+
+def test_an_axis_that_is_split_in_two_is_even():
+    results = quick(F.glu, F.glu, inputs=X, dtypes="float32")
+    assert results.ok and set(results.frame["shape"]) == {"37x66"}
+
+
+def test_a_gradient_that_is_not_judged_is_named():
+    results = quick(torch.log, torch.log, inputs={"p": "positive[n]"}, dtypes="float32")
+    assert "No gradient is judged for p" in str(results)
+
+
+def test_a_wrong_constant_is_not_put_down_to_large_values():
+    def capped(cap):
+        return lambda x: cap * torch.tanh(x.float() / cap)
+
+    assert "large values" not in causes(quick(capped(50), capped(30), inputs=X, dtypes="bfloat16"))
+
+
+def test_a_product_may_underflow_in_another_order():
+    def flushed(gate, up):
+        small = gate.sigmoid() * up / 512
+        return small.where(small.abs() >= torch.finfo(gate.dtype).tiny, 0) * 512 * gate
+
+    options = {"inputs": {**X, "up": "values[n, h]"}, "dtypes": "float32", "gradients": False}
+    opgauge.check(
+        flushed, lambda x, up: F.silu(x) * up, cases="inputs/hundreds", **options
+    ).assert_ok()
+
+
+def test_float32_is_judged_to_a_few_parts_in_a_million():
+    assert not quick(lambda x: F.silu(x) * (1 + 8e-6), F.silu, inputs=X, dtypes="float32").ok
+
+
+def test_a_mask_is_false_throughout_if_the_reference_allows_that():
+    def mean(x, mask, least=1):
+        return (x * mask).sum() / mask.sum().clamp(min=least)
+
+    options = {"inputs": {**X, "mask": "mask[n, h]"}, "dtypes": "float32"}
+    (finding,) = quick(partial(mean, least=0), mean, **options).findings
+    assert finding.worst.case == "inputs/all-ignored"
+    quick(mean, partial(mean, least=0), **options).assert_ok()
 
 
 def test_either_side_of_a_kink_passes():
@@ -255,6 +355,7 @@ def test_second_derivatives_are_judged_at_order_2():
     options = {"inputs": X, "dtypes": "float32"}
     quick(EluWithoutUpstream.apply, F.elu, **options).assert_ok()
     assert failing(quick(EluWithoutUpstream.apply, F.elu, order=2, **options)) == {"grad2:x"}
+    quick(F.softsign, F.softsign, order=2, **options).assert_ok()  # abs has no second derivative
     results = quick(rms_norm, rms_norm, inputs=NORM, order=2)
     results.assert_ok()
     assert {"grad2:x", "grad2:weight", "grad2:value"} < set(results.frame["quantity"])

@@ -13,7 +13,8 @@ from opgauge.worker.layouts import in_memory
 from opgauge.worker.simulation import Simulation, Survey
 from opgauge_backends.torch import interpreter, modules
 from opgauge_backends.torch.ops import OPS
-from opgauge_backends.torch.simulation.runs import simulation, survey
+from opgauge_backends.torch.simulation.errors import simulation
+from opgauge_backends.torch.simulation.runs import survey
 from opgauge_backends.torch.usual import USUAL
 
 # Past its limit on recompilations torch would go on in eager mode, and say nothing.

@@ -42,6 +42,8 @@ class Case:
     """The tensors whose gradients a user has asked for by name."""
     sizes: Mapping[str, int] = field(default_factory=dict)
     """Of every axis of a reference's tensors."""
+    integers: Mapping[str, str] = field(default_factory=dict)
+    """The dtypes of index tensors, where that is not int64."""
     drawn_as: str = ""
     """A name under which several cases draw the same numbers, and so share a truth."""
 
@@ -118,7 +120,12 @@ class Case:
     def tensors(self, seed: int, format: Format) -> dict[str, Array]:
         storage = self.precision(format).storage
         arrays = self.unrounded(seed, format).items()
-        return {name: a if is_discrete(a) else storage(name).round(a) for name, a in arrays}
+        return {
+            name: a.astype(self.integers.get(name, a.dtype))
+            if is_discrete(a)
+            else storage(name).round(a)
+            for name, a in arrays
+        }
 
 
 Cases = Mapping[tuple[str, str], Case]

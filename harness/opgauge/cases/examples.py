@@ -41,6 +41,7 @@ class Example:
             sources={name: Source.model_construct(values=a) for name, a in self.arrays.items()},
             dtypes=tuple(dtypes),
             is_users=True,
+            integers={k: a.dtype.name for k, a in self.arrays.items() if a.dtype.kind in "iu"},
             usage=Usage(layouts=tuple(self.layouts.items()), guard=math.nan),
         )
 
@@ -51,11 +52,14 @@ class Example:
         for position, (name, array) in enumerate(self.arrays.items()):
             axes = [f"{name}#{axis}" for axis in range(array.ndim)]
             axes[:1] = [ROWS] if rows and array.shape[:1] == rows else axes[:1]
-            is_trained = name in self.trained if self.trained else not _is_target(array, position)
-            kind = "values" if is_trained else "binary"
+            is_asked = name in self.trained or not position
+            is_trained = is_asked if self.trained else not _is_target(array, position)
+            kind = (
+                "values" if is_trained else "binary" if _is_target(array, position) else "positive"
+            )
             if is_discrete(array):
                 kind = "mask" if array.dtype == bool else "labels"
-            inputs[name] = Input(kind, tuple(axes))
+            inputs[name] = Input(kind, tuple(axes), integers=array.dtype.name)
         return inputs
 
 
@@ -75,6 +79,8 @@ def split(examples: Any) -> tuple[list[str], list[Any]]:
     is_listed = isinstance(given, Iterable) and not hasattr(given, "shape")
     if not is_listed or isinstance(given, Mapping) or not (given := list(given)):
         raise UsageError("examples should be a list of tuples of tensors, such as [(x, weight)]")
+    if isinstance(examples, tuple) and all(hasattr(each, "shape") for each in examples):
+        raise UsageError("examples is a list of examples; write one as [(x, weight)]")
     paths = [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
     return paths, [each for each in given if not isinstance(each, str | os.PathLike)]
 
@@ -105,6 +111,10 @@ def _by_name(given: Any, names: Sequence[str], needed: int) -> dict[str, Any]:
 def _read(case: str, tensors: Mapping[str, Any]) -> Example:
     arrays, dtypes = {}, {}
     for name, tensor in tensors.items():
+        if tensor is None or isinstance(tensor, int | float | str):
+            raise UsageError(
+                f"{name} is {tensor!r:.20}, not a tensor; bind it with functools.partial"
+            )
         checked_shape(list(getattr(tensor, "shape", ())))
         try:
             array = as_array(tensor)

@@ -77,6 +77,7 @@ class Generator:
                 ),
                 usage=replace(case.usage, guard=math.nan),
                 gradients=None if isinstance(gradients, bool) else gradients,
+                integers={k: e.integers for k, e in self.op.inputs.items() if e.kind == "labels"},
                 drawn_as=f"{case.family} {sizes}",
             )
 
@@ -116,7 +117,7 @@ class Generator:
             # Many rows make gradients subnormal until they are scaled, and so do unlikely classes.
             if rows in self.sizer.free:
                 sizes = self.sizer.within_limit(sizes | {rows: THOUSANDS})
-            elif "wide" in self.op.families:
+            if class_axes(self.op.inputs) and "wide" in self.op.families:
                 case = replace(case, family="wide")
         return self._sized(case, sizes)
 

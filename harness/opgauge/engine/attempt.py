@@ -118,7 +118,7 @@ class Attempt:
                     return None  # probabilities would no longer sum to 1
                 ignored = op.ignored(self.trial.case.params).get(name)
                 moved = np.clip(indices - kept[0], 0, kept.size - 1)
-                tensors[name] = np.where(indices == ignored, indices, moved)
+                tensors[name] = np.where(indices == ignored, indices, moved).astype(indices.dtype)
         upstreams = tuple({k: take(k, a) for k, a in each.items()} for each in self.trial.upstreams)
         directions = {name: take(name, array) for name, array in self.trial.directions.items()}
         return self.varied(tensors=tensors, upstreams=upstreams, directions=directions)

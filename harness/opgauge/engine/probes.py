@@ -74,6 +74,16 @@ def _cures(failing: Attempt, other: Attempt | None) -> bool:
     )
 
 
+def _truly_cures(failing: Attempt, other: Attempt | None) -> bool:
+    """For other numbers. A reference's 16-bit budget may hide a wrong formula on some of them."""
+    if not (other and _cures(failing, other)):
+        return False
+    if not (other.trial.is_simulated and other.trial.format.is_half):
+        return True
+    sharper = other.varied(dtype="float32")
+    return not (sharper and sharper.judgement.kind in FINITE)
+
+
 def _in_the_call(failing: Attempt) -> Iterator[Cause]:
     """These leave every number as it is."""
     trial, case, usage = failing.trial, failing.trial.case, failing.trial.case.usage
@@ -127,7 +137,7 @@ def _in_the_classes(failing: Attempt) -> Iterator[Cause]:
     masked, top = reach.masks(trial, op.lead), logits.max(axis, keepdims=True, initial=-np.inf)
 
     def is_right_with(lead: Array) -> bool:
-        return _cures(failing, failing.varied(tensors={**trial.tensors, op.lead: lead}))
+        return _truly_cures(failing, failing.varied(tensors={**trial.tensors, op.lead: lead}))
 
     def lowest(row: ResultRow, case: Case) -> Array:
         return case.tensors(trial.seed, FORMATS[row.dtype])[op.lead].astype(np.float64)
@@ -217,7 +227,7 @@ def _in_the_values(failing: Attempt) -> Iterator[Cause]:
         if format.bits <= 16:
             yield Cause(Clue.SIXTEEN_BITS, alike, onset=starts)
     for clue, other in remade(failing) if judgement.element >= 0 else ():
-        if _cures(failing, other):
+        if _truly_cures(failing, other):
             yield Cause(clue, alike, onset=starts)
     is_as_large = wider and 0.75 < wider.judgement.budget_used / judgement.budget_used < 1.25
     if is_as_large and judgement.clue == Clue.UNEXPLAINED:

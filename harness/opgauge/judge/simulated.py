@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -27,20 +27,22 @@ _RUNS = ((6, 0), (18, 12), (54, 36))
 """Plain and bold ones, at each stage. Few runs may make a deviation too small by chance."""
 _BEYOND_CHANCE = (10, 3)
 """Of the budget, at each stage but the last. Under one deviation in a million is so far out."""
+_MOST_GAIN = 1e4
+"""Of one tensor. Past this, its elements are masks."""
 _LARGEST = 1e300
 
 
 class Simulations(NamedTuple):
     truths: dict[Quantity, list[Truth]]
-    has_branches: bool
+    has_branches: bool = False
+    has_masks: bool = False
 
-
-def is_in_doubt(stage: int, has_branches: bool, budget_used: float, share_wrong: float) -> bool:
-    """A branch that flips too rarely to have been seen may explain any error, but few of them."""
-    if stage == len(_BEYOND_CHANCE) or budget_used == math.inf:
-        return False
-    may_have_flipped = has_branches and (stage == 0 or share_wrong < 1 / 4)
-    return budget_used < _BEYOND_CHANCE[stage] or may_have_flipped
+    def leave_doubt(self, stage: int, budget_used: float, share_wrong: float) -> bool:
+        """A branch that flips too rarely to have been seen may explain any error, but few."""
+        if stage == len(_BEYOND_CHANCE) or (budget_used == math.inf and not self.has_masks):
+            return False
+        may_have_flipped = self.has_branches and (stage == 0 or share_wrong < 1 / 4)
+        return budget_used < _BEYOND_CHANCE[stage] or may_have_flipped
 
 
 def upstream_shapes(op: Reference, call: Call) -> dict[str, Shape]:
@@ -54,15 +56,23 @@ def upstream_shapes(op: Reference, call: Call) -> dict[str, Shape]:
 def simulations(op: Reference, call: Call, precision: Precision, stage: int) -> Simulations:
     def simulate() -> Simulations:
         found = op.ask(simulation.simulate, call, *_RUNS[stage])
+        gain = _gain([call.tensors, *call.upstreams[:1], call.directions])
         truths = {
-            quantity: [_truth(e, precision.storage(quantity.name), precision) for e in each]
+            quantity: [_truth(e, precision.storage(quantity.name), precision, gain) for e in each]
             for quantity, each in found.results.items()
         }
-        return Simulations(truths, found.has_branches)
+        return Simulations(truths, found.has_branches, found.has_masks)
 
     given = [call.tensors, *call.upstreams, call.directions]
     digest = _digest(array for arrays in given for array in arrays.values())
     return _recalled(op, ("truths", call.dtype, stage, *map(tuple, given), digest), simulate)
+
+
+def _gain(given: Iterable[Mapping[str, Array]]) -> float:
+    """In another order, a product may underflow before any of these multiplies it."""
+    floats = (array for arrays in given for array in arrays.values() if not is_discrete(array))
+    sizes = (np.fmax.reduce(np.abs(a.astype(np.float32)), None, initial=1) for a in floats)
+    return math.prod(min(float(size), _MOST_GAIN) for size in sizes)
 
 
 def _digest(arrays: Iterable[Array]) -> bytes:
@@ -79,7 +89,7 @@ def _recalled(op: Reference, key: tuple[Any, ...], compute: Callable[[], T]) -> 
         raise Undefined(str(reason)) from None
 
 
-def _truth(simulated: Simulated, storage: Format, precision: Precision) -> Truth:
+def _truth(simulated: Simulated, storage: Format, precision: Precision, gain: float) -> Truth:
     computation, discrete = precision.computation, is_discrete(simulated.value)
     if discrete:
         storage = computation = FORMATS["float64"]
@@ -89,10 +99,11 @@ def _truth(simulated: Simulated, storage: Format, precision: Precision) -> Truth
     budget = np.maximum(DEVIATIONS * deviation, _PAST_A_JUMP * simulated.largest.ravel())
     accurate = budget * _ACCURATE
     besides: Array | float = lost_in_underflow(computation)
+    besides *= gain if computation.may_flush else 1  # float16's subnormals are not negligible
     if not storage.holds(computation):  # the result is rounded once more, to be stored
         besides += storage.ulp(value) / 2 + storage.smallest_normal * storage.may_flush
-    is_plain = bool(np.abs(value).max(initial=0) <= storage.max)
-    judged = None if is_plain or np.isfinite(value).all() else np.isfinite(value)
+    judged = None if simulated.judged.all() else simulated.judged.ravel()
+    is_plain = judged is None and bool(np.abs(value).max(initial=0) <= storage.max)
     # Even an infinite budget must not let a NaN pass.
     budget, accurate = (np.fmin(bound + besides, _LARGEST) for bound in (budget, accurate))
     return Truth(

@@ -62,7 +62,7 @@ class Trial:
         self._wanted = wanted
         self._gradients = gradients and any(quantity.is_gradient for quantity in wanted)
         self.directions = directions or self._draw_directions()
-        self._stage, self._has_branches = 0, False
+        self._stage, self._simulations = 0, simulated.Simulations({})
         self.undefined = ""
         """Why there is no answer, if there is none."""
         self._truths: dict[tuple[str | None, bool], Truths] = {}
@@ -159,8 +159,8 @@ class Trial:
 
     def refine(self, budget_used: float, share_wrong: float) -> bool:
         """Simulates more runs, if such errors may be down to too few. Says if it did."""
-        doubt = (self._stage, self._has_branches, budget_used, share_wrong)
-        if not (self.is_simulated and simulated.is_in_doubt(*doubt)):
+        doubts = self._simulations.leave_doubt
+        if not (self.is_simulated and doubts(self._stage, budget_used, share_wrong)):
             return False
         self._stage += 1
         self.forget_truths()
@@ -248,8 +248,11 @@ class Trial:
             names = tuple(q.name for q in op.quantities if q.is_gradient)
             call = replace(call, differentiate=names, upstreams=self.upstreams)
         call = replace(call, directions=self.directions)
-        truths, self._has_branches = simulated.simulations(op, call, self.precision, self._stage)
-        return {quantity: each for quantity, each in truths.items() if quantity in self._wanted}
+        found = simulated.simulations(op, call, self.precision, self._stage)
+        self._simulations = found._replace(truths={})
+        return {
+            quantity: each for quantity, each in found.truths.items() if quantity in self._wanted
+        }
 
     def _draw_directions(self) -> Upstream:
         names = [q.name for q in self._wanted if q.order == 2 and q.name in self.tensors]

@@ -46,9 +46,10 @@ class Truth:
     @cached_property
     def is_blunt(self) -> bool:
         """Whether zeros would pass, although they are not the answer."""
-        return bool(np.any(self.value)) and not np.any(
-            (np.abs(self.value) > self.budget) & np.isfinite(self.value)
-        )
+        is_clear = np.abs(self.value) > self.budget
+        if self.judged is not None:
+            is_clear &= self.judged
+        return not is_clear.any() and (self.judged is not None or bool(np.any(self.value)))
 
     @cached_property
     def width(self) -> float:

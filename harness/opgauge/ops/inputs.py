@@ -3,7 +3,7 @@
 import keyword
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from opgauge.core.arrays import Array, Shape
@@ -33,6 +33,8 @@ class Input:
     """The axis that labels point into."""
     ignored: int | None = None
     dtype: str | None = None
+    integers: str = "int64"
+    """The dtype of labels."""
     own: Array | None = None
     """A parameter's values."""
 
@@ -108,7 +110,9 @@ def _parsed(text: Any) -> Input:
     if kind in CLASSES and not axes:
         raise UsageError(f"{kind} need an axis for their classes")
     ignored = None if found["ignored"] is None else int(found["ignored"])
-    declared = Input(kind, axes, into, ignored, found["dtype"] and dtype_name(found["dtype"]))
-    if declared.dtype and not declared.is_float:
-        raise UsageError("labels are int64 and a mask is boolean; they take no dtype")
-    return declared
+    declared, dtype = Input(kind, axes, into, ignored), found["dtype"]
+    if not dtype or declared.is_float:
+        return replace(declared, dtype=dtype and dtype_name(dtype))
+    if kind == "mask" or dtype.removeprefix("torch.") not in ("int32", "int64"):
+        raise UsageError("labels are int32 or int64, and a mask is boolean")
+    return replace(declared, integers=dtype.removeprefix("torch."))

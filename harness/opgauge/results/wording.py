@@ -84,7 +84,9 @@ def caveats(results: "Results") -> list[str]:
 
 def _wide_budgets(frame: pd.DataFrame) -> list[str]:
     """A reference that loses digits excuses a kernel that loses as many."""
-    simulated = frame[(frame["width"] > _WIDE) & (frame["pattern"] == "")]
+    # A gradient that saturates, such as 1 - tanh², is wide on hard inputs in any reference.
+    is_telling = frame["quantity"].str.startswith("value") | (frame["case"] == "inputs/normal")
+    simulated = frame[(frame["width"] > _WIDE) & (frame["pattern"] == "") & is_telling]
     limits = simulated["dtype"].map(lambda dtype: _WIDE_IN_EPS * FORMATS[dtype].eps).astype(float)
     wide = simulated[simulated["width"] > limits]
     if wide.empty:

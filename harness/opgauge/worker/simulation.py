@@ -1,9 +1,12 @@
 """What a backend can tell of a user's reference. This runs in the worker."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from opgauge.core.arrays import Array
 from opgauge.core.errors import OpgaugeError, UsageError, describe
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
 
 MOST_ELEMENTS = 2**24
 """In the inputs and all results of a forward pass. Simulating each takes some 60 bytes, or 1 GB."""
+_NONE = np.empty(0)
 
 
 class TooLarge(UsageError):
@@ -44,18 +48,21 @@ class Survey:
 
 class Simulated(NamedTuple):
     value: Array
-    deviation: Array
+    deviation: Array = _NONE
     """The root mean square of each element's errors, over the runs."""
-    largest: Array
+    largest: Array = _NONE
     """Each element's largest error in any run."""
+    judged: Array = _NONE
 
 
 @dataclass
 class Simulation:
     results: dict[Quantity, list[Simulated]]
     """An output has one, and a derivative one for each backward pass."""
-    has_branches: bool
+    has_branches: bool = False
     """Whether a small error could make a result jump."""
+    has_masks: bool = False
+    """Whether an output holds infinities that were put there, and so are judged."""
 
 
 def output_names(count: int) -> list[str]:
@@ -84,4 +91,6 @@ def _reference(host: "Host", call: Call) -> Iterator["Function"]:
     except OpgaugeError:
         raise
     except (Exception, SystemExit) as error:
-        raise Raised(f"the reference raises {describe(error)}") from None
+        is_foreign = re.search(r"\bWide\b|subclass|ScriptModule|numpy", str(error))
+        hint = "; a reference must be plain torch" if is_foreign else ""
+        raise Raised(f"the reference raises {describe(error)}{hint}") from None

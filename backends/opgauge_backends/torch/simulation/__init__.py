@@ -1,5 +1,5 @@
 """Runs a user's reference in float64, and then again and again with simulated rounding.
 
 `widening` records the ops as the user wrote them, `opening` breaks those into primitives and adds
-noise to each, and `runs` replays the result. docs/references.md gives the model.
+noise to each, and `errors` replays the result. docs/references.md gives the model.
 """

@@ -17,10 +17,11 @@ _ONE = torch.ones((), dtype=torch.float64)
 
 class Noise:
     def __init__(self) -> None:
-        self.random, self.gain = random.Random(0), 1.0
+        self.start(0, 1.0)
 
-    def start(self, seed: int, gain: float) -> None:
-        self.random, self.gain = random.Random(seed), gain
+    def start(self, seed: int, gain: float, shuffles: bool = False) -> None:
+        """If it `shuffles`, numbers that underflow lose their order, as they do when all are 0."""
+        self.random, self.gain, self._shuffles = random.Random(seed), gain, shuffles
 
     def _hashed(self, integers: Any) -> Any:
         """Uniform from -2⁶³ to 2⁶³. Fresh memory is what takes time, so it is all one buffer."""
@@ -36,7 +37,10 @@ class Noise:
         hashed = self._hashed(numbers)
         if not underflow:
             return self._times(numbers, hashed, eps)
-        lost = numbers.clamp(-underflow, underflow).mul_(hashed)
+        most = (
+            numbers.sign() * underflow if self._shuffles else numbers.clamp(-underflow, underflow)
+        )
+        lost = most.mul_(hashed)
         return self._times(numbers, hashed, eps).add_(lost, alpha=2 / _HASHES)
 
     def summed(self, numbers: Any, spread: Any, eps: float) -> Any:

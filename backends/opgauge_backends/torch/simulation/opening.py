@@ -12,6 +12,8 @@ from opgauge_backends.torch.simulation.noise import Noise
 from opgauge_backends.torch.simulation.tape import Step, Tape, mapped, tensors_in
 from opgauge_backends.torch.simulation.widening import Mode, Written
 
+_IN_FLOAT32 = 4
+"""Roundings. A library's exp is a few ulps off, and other algebra cancels in other places."""
 _WITHIN_FUSED = 1 / 3
 """Of a 16-bit rounding. Twelve deviations of that are about the most that a real one can lose."""
 _ONLY_RESULT_IS_ROUNDED = (
@@ -26,9 +28,10 @@ class Opening(Mode):
 
     def __init__(self, inputs: Sequence[Any], on_trial: Any, noise: Noise) -> None:
         super().__init__()
-        self.tape, self._noise = Tape(inputs), noise
+        self.tape, self.noise = Tape(inputs), noise
         self._on_trial = on_trial
         self.accumulator = torch.promote_types(on_trial, torch.float32)
+        self.eps = _IN_FLOAT32 * torch.finfo(self.accumulator).eps
         self.has_branches = False
         self._roundings = 0
         self._open: list[Any] = []
@@ -77,11 +80,9 @@ class Opening(Mode):
     def _once(self, func: Any, args: Any, kwargs: Any, dtype: Any, share: float = 1) -> Any:
         is_on_whole = all(map(_is_whole, tensors_in(args)))
         result = self._primitive(func, args, kwargs)
-        if is_on_whole and rules.roundings(func) == 1 and _is_whole(result):
+        if is_on_whole and rules.is_arithmetic(func) and _is_whole(result):
             return result  # as in 2·target - 1, which may then be compared with 1
-        return self._rounded(
-            result, dtype, share if _is_half(dtype) else rules.roundings(func), func
-        )
+        return self._rounded(result, dtype, share if _is_half(dtype) else _IN_FLOAT32, func)
 
     def _opened(self, func: Any, args: Any, kwargs: Any) -> Any:
         if spread_of := rules.spread_of(func):
@@ -93,8 +94,10 @@ class Opening(Mode):
         # The parts of an op that torch takes for a primitive lead back to itself.
         if floats and func not in self._open and (parts := rules.parts_of(func)):
             self._open.append(func)
+            had_branches = self.has_branches
             with self:
                 result = parts(*args, **kwargs)
+            self.has_branches = had_branches if rules.is_smooth(func) else self.has_branches
             self._open.pop()
             if result is not NotImplemented:
                 return result
@@ -125,15 +128,15 @@ class Opening(Mode):
         if not _has_small(result, underflow / info.eps * 8):
             underflow = 0
         return self._noised(
-            self._noise.rounded, result, (share * info.eps, min(1, share) * underflow), in_place
+            self.noise.rounded, result, (share * info.eps, min(1, share) * underflow), in_place
         )
 
     def _summed(self, total: Any, spread: Any, func: Any) -> Any:
         if total.dtype != torch.float64:
             return total
         spread = torch.empty_like(total).copy_(spread)  # so that the noisy sum has these strides
-        arguments = spread.nan_to_num_(0, 0, 0), torch.finfo(self.accumulator).eps
-        return self._noised(self._noise.summed, total, arguments, func)
+        arguments = spread.nan_to_num_(0, 0, 0), self.eps
+        return self._noised(self.noise.summed, total, arguments, func)
 
     def _noised(self, noise: Any, numbers: Any, arguments: Any, func: Any) -> Any:
         """This run has no noise. It only notes where the later ones will."""
@@ -168,12 +171,6 @@ def _has_small(numbers: Any, limit: float) -> bool:
 
 
 def _lost_in_cast(note: Written) -> Any:
-    """The dtype that a cast rounds to, if it does.
-
-    Eight bits count only once they are widened again. A result is allowed its own last rounding.
-    """
-    if not (note.source and note.dtype) or note.source == note.dtype:
-        return None
-    if note.source.itemsize == 1:
-        return note.source
-    return note.dtype if _is_half(note.dtype) else None
+    """The 16-bit dtype that a cast rounds to, if it does."""
+    is_narrowed = note.source and note.source != note.dtype and note.source.itemsize > 1
+    return note.dtype if is_narrowed and _is_half(note.dtype) else None

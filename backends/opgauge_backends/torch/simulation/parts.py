@@ -1,4 +1,4 @@
-"""Decompositions that torch lacks, or that end in primitives which hide sums."""
+"""Decompositions that torch lacks, or whose steps would leave out a common source of error."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +11,24 @@ def _var_mean(x: Any, dim: Any = None, *, correction: Any = None, keepdim: bool 
     count = x.numel() / max(1, mean.numel()) - (1 if correction is None else correction)
     variance = (x - mean).square().sum(dim, keepdim=keepdim) / max(0, count)
     return variance, mean.reshape(variance.shape)
+
+
+def _softmax_backward(upstream: Any, p: Any, dim: int, dtype: Any) -> Any:
+    weighted = upstream * p
+    return _through_maximum(weighted - p * weighted.sum(dim, keepdim=True), p, dim)
+
+
+def _log_softmax_backward(upstream: Any, log_p: Any, dim: int, dtype: Any) -> Any:
+    return _through_maximum(upstream - log_p.exp() * upstream.sum(dim, keepdim=True), log_p, dim)
+
+
+def _through_maximum(gradient: Any, result: Any, dim: int) -> Any:
+    """Autodiff through `x - max(x)` hands a row's sum, which is all error, to its largest class.
+
+    It is added here and not subtracted, or it would cancel that class's own error.
+    """
+    is_largest = result == result.amax(dim, keepdim=True)
+    return torch.where(is_largest, gradient + gradient.sum(dim, keepdim=True), gradient)
 
 
 def _rrelu(x: Any, noise: Any, lower: float = 1 / 8, upper: float = 1 / 3, *_: Any) -> Any:
@@ -64,6 +82,8 @@ PARTS: dict[str, Callable[..., Any]] = {
     "var_mean": _var_mean,
     "var": lambda *args, **kwargs: _var_mean(*args, **kwargs)[0],
     "std": lambda *args, **kwargs: _var_mean(*args, **kwargs)[0].sqrt(),
+    "_softmax_backward_data": _softmax_backward,
+    "_log_softmax_backward_data": _log_softmax_backward,
     "rrelu_with_noise": _rrelu,
     "multi_margin_loss_backward": _multi_margin_backward,
     "multilabel_margin_loss_forward": _multilabel_margin,

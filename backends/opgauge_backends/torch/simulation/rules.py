@@ -74,10 +74,16 @@ def selects(func: Any) -> bool:
     return name_of(func) in _SELECTIONS
 
 
+def is_smooth(func: Any) -> bool:
+    """Although its parts hold a comparison."""
+    return name_of(func) in ("_softmax_backward_data", "_log_softmax_backward_data")
+
+
 def branches(func: Any, args: Any, kwargs: Any, result: Any) -> bool:
     """Whether a little noise in its arguments could make its result jump."""
     name = name_of(func)
-    if name in _STEPS or kwargs.get("rounding_mode"):
+    is_quantised = name == "_to_copy" and result.is_floating_point() and result.itemsize == 1
+    if name in _STEPS or kwargs.get("rounding_mode") or is_quantised:
         return True
     is_of_infinity = any(isinstance(each, float) and math.isinf(each) for each in args)
     if (
@@ -103,9 +109,8 @@ def rounds_once(func: Any) -> bool:
     return name_of(func) in _ARITHMETIC | _FUNCTIONS or (is_pointwise and not parts_of(func))
 
 
-def roundings(func: Any) -> int:
-    """In float32. A library's exp or erf is not correctly rounded, and may be a few ulps off."""
-    return 1 if name_of(func) in _ARITHMETIC else 3
+def is_arithmetic(func: Any) -> bool:
+    return name_of(func) in _ARITHMETIC
 
 
 def spread_of(func: Any) -> Spread | None:

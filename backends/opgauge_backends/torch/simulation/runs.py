@@ -1,31 +1,21 @@
-"""The truth of a reference, and how far simulated rounding moves it."""
+"""A reference in float64: its results, its gradients, and the tape of both."""
 
 import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 
 from opgauge.adapter import Function
 from opgauge.core.arrays import Array
-from opgauge.core.errors import UsageError, describe
+from opgauge.core.errors import UsageError
 from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.worker.call import Call
-from opgauge.worker.simulation import MOST_ELEMENTS, Simulated, Simulation, Survey, output_names
-from opgauge_backends.torch.simulation import rules
-from opgauge_backends.torch.simulation.noise import Input, Noise
-from opgauge_backends.torch.simulation.opening import Opening
+from opgauge.worker.simulation import MOST_ELEMENTS, Survey, output_names
 from opgauge_backends.torch.simulation.tape import Tape
 from opgauge_backends.torch.simulation.widening import Wide, Widening
-
-_NONE = np.zeros(())
-_BOLD = 3.0
-"""Runs with so much more noise look for branches that a kernel's own errors could flip."""
-_IN_FLOAT64 = 2.0**10
-"""Noise of half an epsilon would itself be rounded away, so it is scaled up, and back."""
 
 
 class Run:
@@ -69,7 +59,7 @@ class Run:
                 nodes += [source for source, _ in node.next_functions]
         leaves = {id(node.variable) for node in reached if hasattr(node, "variable")}
         return Survey(
-            {name: _fetched(self.numbers(output)) for name, output in self.outputs.items()},
+            {name: fetched(self.numbers(output)) for name, output in self.outputs.items()},
             {name: str(y.dtype).removeprefix("torch.") for name, y in self.outputs.items()},
             [name for name, output in self.outputs.items() if output.requires_grad],
             [name for name, leaf in self.leaves.items() if id(leaf) in leaves],
@@ -109,7 +99,7 @@ class Run:
         return dict(zip(leaves, gradients, strict=True))
 
 
-def _fetched(tensor: Any) -> Array:
+def fetched(tensor: Any) -> Array:
     return tensor.detach().contiguous().cpu().numpy()
 
 
@@ -124,87 +114,3 @@ def survey(function: Function, call: Call, device: str) -> Survey:
         found = Run(function, call, device).survey()
         found.draws = not all(map(torch.equal, before, states()))
     return found
-
-
-def simulation(
-    function: Function, call: Call, device: str, runs: int, bold_runs: int
-) -> Simulation:
-    run = Run(function, call, device)
-    quantities, tensors = zip(*run.results(), strict=True)
-    run.tape.close(tensors := run.numbers(tensors))
-    tape, inputs, truths = run.tape, run.inputs, list(map(_fetched, tensors))
-    del run, tensors  # and with them all that autograd has saved
-    errors, has_branches = [(_NONE, _NONE)] * len(truths), False
-    if runs:
-        try:
-            errors, has_branches = _errors(
-                tape, inputs, getattr(torch, call.dtype), runs, bold_runs
-            )
-        except (RuntimeError, TypeError, IndexError) as error:  # no fault of the reference's inputs
-            raise UsageError(
-                f"the reference's rounding cannot be simulated: {describe(error)}"
-            ) from error
-    results: dict[Quantity, list[Simulated]] = {}
-    has_ties = bold_runs and any(rules.selects(step.function) for step in tape.steps)
-    for quantity, truth, (deviation, largest) in zip(quantities, truths, errors, strict=True):
-        if has_ties and quantity.name in call.tensors and truth.size > 1:
-            largest = _shared_by_ties(largest, call.tensors[quantity.name].astype(float))
-        results.setdefault(quantity, []).append(Simulated(truth, deviation, largest))
-    return Simulation(results, has_branches)
-
-
-def _errors(
-    tape: Tape, inputs: Sequence[Any], on_trial: Any, runs: int, bold_runs: int
-) -> tuple[list[tuple[Array, Array]], bool]:
-    """Each result's deviation and largest error, and whether any op branches."""
-    on_trial = on_trial if on_trial.itemsize > 1 else torch.bfloat16
-    opening = Opening(inputs, on_trial, noise := Noise())
-    with torch.no_grad():
-        opening.tape.close(calm := tape.replay(inputs, opening.written))
-        spreads = [_Spread(tensor) for tensor in calm]
-        eps = torch.finfo(opening.accumulator).eps
-        scale = _IN_FLOAT64 if on_trial == torch.float64 else 1.0
-        sources = list(map(Input, inputs))
-        for seed in range(runs + bold_runs * opening.has_branches):
-            noise.start(seed, scale * (1 if seed < runs else _BOLD))
-            noisy = [each.noisy(noise, eps, breaks_ties=seed % 2 == 1) for each in sources]
-            for spread, result in zip(spreads, _replayed(opening.tape, noisy), strict=False):
-                spread.add(result, counts=seed < runs)
-    errors = [(each.squares.div_(runs).sqrt_(), each.largest) for each in spreads]
-    return [(_fetched(a / scale), _fetched(b / scale)) for a, b in errors], opening.has_branches
-
-
-def _shared_by_ties(largest: Array, inputs: Array) -> Array:
-    """A maximum may be at any of a row's equal elements, and few runs cannot try them all."""
-    order = inputs.argsort(-1)
-    ordered = np.take_along_axis(inputs, order, -1)
-    is_first = np.diff(ordered, prepend=np.nan).ravel() != 0
-    most = np.maximum.reduceat(
-        np.take_along_axis(largest, order, -1).ravel(), is_first.nonzero()[0]
-    )
-    shared = np.empty_like(largest)
-    np.put_along_axis(shared, order, most[is_first.cumsum() - 1].reshape(largest.shape), -1)
-    return shared
-
-
-def _replayed(tape: Tape, inputs: Sequence[Any]) -> list[Any]:
-    try:
-        return tape.replay(inputs)
-    except (IndexError, RuntimeError) as error:
-        if "out of" not in str(error):  # noise may carry a computed index out of its range
-            raise
-        return []
-
-
-class _Spread:
-    """How far one result has moved. A run that makes it NaN says nothing, and counts as 0."""
-
-    def __init__(self, calm: Any) -> None:
-        self._calm = calm.double()
-        self.squares, self.largest = torch.zeros_like(self._calm), torch.zeros_like(self._calm)
-
-    def add(self, noisy: Any, counts: bool) -> None:
-        distance = (noisy.double() - self._calm).nan_to_num_(0, 0, 0).abs_()
-        torch.maximum(self.largest, distance, out=self.largest)
-        if counts:
-            self.squares.addcmul_(distance, distance)

@@ -1,9 +1,10 @@
 """Computes in float64, while the reference sees the dtypes that it would have had.
 
 So its casts are harmless, and whatever it makes of `x.dtype`, such as an epsilon, is as on trial.
+Only a round trip through eight bits really rounds, as that is meant to quantise.
 """
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import torch
@@ -14,6 +15,10 @@ from opgauge_backends.torch.simulation import rules
 from opgauge_backends.torch.simulation.tape import Tape, mapped, tensors_in
 
 aten = torch.ops.aten
+_STAND_INS = {
+    aten.lift_fresh.default: aten.clone.default,  # or each replay would write to one constant
+    aten._efficientzerotensor.default: aten.zeros.default,  # whose own result has no memory
+}
 
 
 class Written(NamedTuple):
@@ -50,12 +55,22 @@ class Wide(torch.Tensor):  # type: ignore[misc]
     def __repr__(self) -> str:
         return repr(self.numbers)
 
+    @property
+    def data(self) -> Any:
+        return self.detach()
+
+    @data.setter
+    def data(self, values: Any) -> None:
+        self.detach().copy_(values)  # torch's own setter is not dispatched
+
     def tolist(self) -> Any:
         return self.numbers.tolist()
 
     @classmethod
     def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        raise RuntimeError("the reference has kept a tensor of an earlier call")
+        """Outside a run, as when the reference has cached a table, it is what it claims to be."""
+        plain = partial(mapped, lambda wide: wide.numbers.to(wide.dtype), kind=Wide)
+        return func(*plain(args), **{key: plain(value) for key, value in (kwargs or {}).items()})
 
 
 class Mode(TorchDispatchMode):  # type: ignore[misc]
@@ -71,12 +86,14 @@ class Widening(Mode):
         self._constants: dict[int, tuple[Any, Any]] = {}
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        func = aten.clone.default if func is aten.lift_fresh.default else func
+        func = _STAND_INS.get(func, func)
         args, kwargs = rules.with_defaults_of_dtype(func, args), kwargs or {}
         floats = [t for t in tensors_in((*args, *kwargs.values())) if t.is_floating_point()]
         asked = [v for v in (*args, *kwargs.values()) if _is_float_dtype(v)]
         wide_args = self.widened(rules.with_masks_frozen(func, args))
         wide_kwargs = {key: self.widened(value) for key, value in kwargs.items()}
+        if func is aten._to_copy.default and floats and floats[0].dtype.itemsize == 1:
+            wide_args = (self._copied(self._copied(wide_args[0], floats[0].dtype)),)
         if not func.is_view:
             self._require_room(func, wide_args, wide_kwargs)
         if func is aten.empty.memory_format and (asked or not kwargs.get("dtype")):
@@ -117,8 +134,8 @@ class Widening(Mode):
             self._constants[id(value)] = value, self._copied(value.detach())
         return self._constants[id(value)][1]
 
-    def _copied(self, tensor: Any) -> Any:
-        arguments = {"dtype": torch.float64}
+    def _copied(self, tensor: Any, dtype: Any = torch.float64) -> Any:
+        arguments = {"dtype": dtype}
         copy = aten._to_copy.default(tensor, **arguments)
         return self.tape.add(aten._to_copy.default, [tensor], arguments, copy, Written(None, False))
 

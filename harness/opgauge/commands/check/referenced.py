@@ -22,7 +22,7 @@ from opgauge.core.backend import Backend
 from opgauge.core.errors import Unavailable, UsageError
 from opgauge.core.formats import FORMATS
 from opgauge.engine.subjects import Subject
-from opgauge.ops.inputs import Input, Inputs, parsed_inputs
+from opgauge.ops.inputs import DIFFERENTIATED, Input, Inputs, parsed_inputs
 from opgauge.ops.op import Op
 from opgauge.ops.reference import Reference, op_name
 from opgauge.results.results import Meta
@@ -85,13 +85,14 @@ class ReferenceCheck(Check):
             self.remarks.append(
                 f"Left out, as the reference raises: {'; '.join(surveyor.refused)}."
             )
+        self.remarks += _without_gradient(cases) if self.options.gradients is True else []
         # One dtype at a time, since neighbours share truths.
         return sorted(self.selection.jobs(cases), key=lambda job: list(FORMATS).index(job[1]))
 
     def surveyor(self, reference: Subject) -> Surveyor:
         gradients = self.given.get("gradients", True)
         gradients = [gradients] if isinstance(gradients, str) else gradients
-        return Surveyor(reference, self.reference_name, gradients, self.order)
+        return Surveyor(reference, self.reference_name, gradients=gradients, order=self.order)
 
     def generator(self, subject: Subject, surveyor: Surveyor) -> Generator:
         inputs, fixed = surveyor.with_parameters(self.inputs)
@@ -101,7 +102,10 @@ class ReferenceCheck(Check):
         op = surveyor.with_families(inputs, usual, sizer.allowed)
         self.options = CheckOptions.of(op, self.given)
         dtypes = self.selection.dtypes or DTYPES
-        fitted, has_room = partial(surveyor.fitted, sizer), partial(surveyor.may_fit, inputs)
+        fitted, has_room = (
+            partial(surveyor.fitted, sizer, self.sizes),
+            partial(surveyor.may_fit, inputs),
+        )
         return Generator(op, sizer, self.options, dtypes, fitted, has_room)
 
     def _examples(self, subject: Subject, surveyor: Surveyor) -> Iterator[Case]:
@@ -116,12 +120,18 @@ class ReferenceCheck(Check):
             examples += [of_spec(case, self.seed) for case in cases_for(plain, self.specs)]
         for example in examples:
             try:
-                yield self._example(subject, surveyor, example)
+                yield self._example(
+                    subject, surveyor, example, names or _names(surveyor.subject, ())
+                )
             except UsageError as error:
                 raise UsageError(f"{example.name}: {error}") from None
 
-    def _example(self, subject: Subject, surveyor: Surveyor, example: Example) -> Case:
+    def _example(
+        self, subject: Subject, surveyor: Surveyor, example: Example, names: Sequence[str]
+    ) -> Case:
         inputs = example.declared()
+        if gaps := [name for name in names[: len(inputs)] if name not in inputs]:
+            raise UsageError(f"tensors are passed by position, so it cannot leave out {gaps[0]}")
         for name, declared in self.inputs.items():
             if name in inputs and declared.is_float == is_discrete(example.arrays[name]):
                 raise UsageError(f"{name} does not hold {declared.kind}, as inputs says")
@@ -165,6 +175,18 @@ def reference_backend(kernel: Backend, mode: str = "") -> Backend:
         return find_backend(name, kernel.device)
     except Unavailable as reason:
         raise Unavailable(f"a reference runs in torch, and {reason}") from None
+
+
+def _without_gradient(cases: Sequence[Case]) -> list[str]:
+    """Targets have none as a rule, and are not named."""
+    names = {
+        name: None
+        for op in (case.op for case in cases if isinstance(case.op, Reference))
+        for name, each in op.inputs.items()
+        if each.kind in (*DIFFERENTIATED, "positive") and not op.tensors[name].gradient
+    }
+    why = "the reference gives none, or none was asked for with gradients="
+    return [f"No gradient is judged for {', '.join(names)}: {why}."] if names else []
 
 
 def _names(reference: Subject, example: Any) -> Sequence[str]:

@@ -1,145 +1,30 @@
 """Makes an op of a user's reference, by trying it: what it returns, and what depends on what."""
 
-import itertools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from opgauge.cases.model import checked_shape
-from opgauge.cases.sizes import Sizer, Sizes, sizes_text
-from opgauge.core.arrays import Array, is_discrete
+from opgauge.cases.sizes import Sizes
+from opgauge.commands.check.fitter import TRIED_IN, Fitter, Tensors
+from opgauge.core.arrays import is_discrete
 from opgauge.core.errors import UsageError
 from opgauge.core.formats import FORMATS
 from opgauge.core.quantities import Quantity, gradient_of
-from opgauge.engine.subjects import Subject
-from opgauge.ops.families.draw import Draw
-from opgauge.ops.families.kinds import IF_FINITE, MASKED, families_of
-from opgauge.ops.inputs import DIFFERENTIATED, PARAMETER, Input, Inputs
+from opgauge.ops.families.kinds import MASKED, families_of
+from opgauge.ops.inputs import DIFFERENTIATED, Inputs
 from opgauge.ops.reference import Reference
 from opgauge.ops.tensors import Tensor
 from opgauge.worker import simulation
-from opgauge.worker.call import Call, Step
-from opgauge.worker.simulation import Raised, Survey, TooLarge
-
-Tensors = dict[str, Array]
-_TRIED_IN = "float32"
-_MOST_GUESSES = 200
+from opgauge.worker.simulation import Raised, Survey
 
 
-@dataclass
-class Surveyor:
-    subject: Subject
-    name: str
+@dataclass(kw_only=True)
+class Surveyor(Fitter):
     gradients: bool | Sequence[str] = True
     order: int = 1
-    shrunk: list[str] = field(default_factory=list)
-    refused: list[str] = field(default_factory=list)
-    """For the summary: the sizes that were cut, and those that the reference does not take."""
-
-    def __post_init__(self) -> None:
-        of_module = self.subject.worker.ask(simulation.parameters)
-        self.parameters = of_module or {}
-        for name, (array, _) in self.parameters.items():
-            try:
-                checked_shape(list(array.shape))
-            except ValueError as error:
-                raise UsageError(f"the reference's parameter {name}: {error}") from None
-
-    def with_parameters(self, inputs: Inputs) -> tuple[dict[str, Input], dict[str, list[int]]]:
-        """The inputs and then a module's parameters, and the lengths that those fix.
-
-        An entry of `inputs` that names a parameter gives it axes and a dtype.
-        """
-        joined = {name: each for name, each in inputs.items() if name not in self.parameters}
-        lengths: dict[str, list[int]] = {}
-        for name, (array, _) in self.parameters.items():
-            unnamed = Input(PARAMETER, tuple(f"{name}#{axis}" for axis in range(array.ndim)))
-            joined[name] = replace(inputs.get(name, unnamed), kind=PARAMETER, own=array)
-            if len(joined[name].axes) != array.ndim:
-                raise UsageError(f"the reference's parameter {name} has shape {list(array.shape)}")
-            lengths |= {axis: [n] for axis, n in zip(joined[name].axes, array.shape, strict=True)}
-        return joined, lengths
-
-    def drawn(self, inputs: Inputs, sizes: Sizes, family: str = "normal") -> Tensors:
-        draw = Draw(np.random.default_rng(0), (), FORMATS[_TRIED_IN], {}, sizes)
-        with np.errstate(all="ignore"):
-            return families_of(inputs)[family](draw)
-
-    def _call(self, inputs: Inputs, tensors: Tensors, differentiate: Collection[str] = ()) -> Call:
-        def stored(name: str) -> Array:
-            declared, array = inputs[name], tensors[name]
-            if declared.is_float:
-                return FORMATS[declared.dtype or _TRIED_IN].round(array)
-            return array.astype(bool if declared.kind == "mask" else np.int64)
-
-        step = Step(self.name, tuple(inputs)[1:], parameters=tuple(self.parameters))
-        arrays = {name: stored(name) for name in inputs}
-        return Call((step,), _TRIED_IN, arrays, differentiate=tuple(differentiate))
-
-    def survey(self, inputs: Inputs, tensors: Tensors, wanted: Collection[str] = ()) -> Survey:
-        return self.subject.worker.ask(simulation.survey, self._call(inputs, tensors, wanted))
-
-    def has_room(self, inputs: Inputs, sizes: Sizes) -> bool:
-        with suppress(TooLarge):
-            return bool(self.survey(inputs, self.drawn(inputs, sizes)))
-        return False
-
-    def may_fit(self, inputs: Inputs, sizes: Sizes) -> bool:
-        """Whether it has room, unless the reference refuses these sizes anyway."""
-        with suppress(Raised):
-            return self.has_room(inputs, sizes)
-        return True
-
-    def shrunk_to_fit(self, sizer: Sizer, wanted: Sizes) -> Sizes:
-        """Raises `Raised` if the reference does not take these sizes."""
-        sizes: Sizes | None = wanted
-        while sizes:
-            if self.has_room(sizer.inputs, sizes):
-                if sizes != wanted:
-                    self.shrunk.append(f"{sizes_text(wanted)} to {sizes_text(sizes)}")
-                return sizes
-            sizes = sizer.halved(sizes)
-        at = sizes_text(wanted)
-        raise TooLarge(f"at {at} the reference needs over 1 GB, even for one row; choose less")
-
-    def fitted(self, sizer: Sizer, wanted: Sizes) -> Sizes | None:
-        """An odd size that the reference refuses is left out, unless the user has asked for it."""
-        try:
-            return self.shrunk_to_fit(sizer, wanted)
-        except Raised as reason:
-            if all(wanted[axis] == sizer.usual[axis] for axis in sizer.allowed):
-                self.refused.append(sizes_text(wanted))
-                return None
-            raise UsageError(f"at {sizes_text(wanted)}, {reason}") from None
-
-    def settled(self, sizer: Sizer) -> tuple[Sizer, Sizes]:
-        """With the usual sizes. A module's parameters may fix axes that the user has left free."""
-        first = None
-        for guess in itertools.islice(self._guesses(sizer), _MOST_GUESSES):
-            try:
-                return guess, self.shrunk_to_fit(guess, guess.usual)
-            except Raised as reason:
-                first = first or reason
-        hint = "; if it takes only some sizes, name them in sizes" if sizer.free else ""
-        raise UsageError(f"at {sizes_text(sizer.usual) or 'these sizes'}, {first}{hint}")
-
-    def _guesses(self, sizer: Sizer) -> Iterator[Sizer]:
-        """The fewest axes first, and of those the last."""
-        lengths = sorted({n for array, _ in self.parameters.values() for n in array.shape} - {1})
-        for name, each in sizer.inputs.items():
-            is_loose = all(each.into not in other.axes for other in sizer.inputs.values())
-            if each.into in sizer.free and is_loose and self.parameters:
-                raise UsageError(
-                    f"give the length of {each.into}, which {name} points into, in sizes"
-                )
-        for count in range(len(sizer.free) + 1):
-            for axes in itertools.combinations(sizer.free[::-1], count):
-                for chosen in itertools.product(lengths, repeat=count):
-                    fixed = {axis: [n] for axis, n in zip(axes, chosen, strict=True)}
-                    yield replace(sizer, allowed={**sizer.allowed, **fixed})
 
     def op(self, inputs: Inputs, tensors: Tensors, fixed: Collection[str]) -> Reference:
         """Raises `UsageError` if the reference will not do as one."""
@@ -182,7 +67,14 @@ class Surveyor:
         def is_finite(family: str) -> bool:
             with suppress(Raised):
                 results = self._truths(op.inputs, self.drawn(op.inputs, sizes, family), op.outputs)
-                return all(np.isfinite(array).all() for array in results.values())
+                # A masked class's own log-probability is -inf.
+                masked = {
+                    Quantity(k) for k, o in op.outputs.items() if op.mixed & {*o.axes.split()}
+                }
+                return all(
+                    np.all(np.isfinite(array) | ((array == -np.inf) & (quantity in masked)))
+                    for quantity, array in results.items()
+                )
             return False
 
         outputs = self.survey(op.inputs, self.drawn(op.inputs, sizes)).outputs.values()
@@ -192,12 +84,12 @@ class Surveyor:
                 "judged; do the kinds in inputs suit it?"
             )
         # A sigmoid's logits are not classes, and are never masked.
-        masked = [each.axes[-1] for each in op.inputs.values() if each.tensor(False).masks]
-        has_classes = not op.mixed.isdisjoint(masked)
+        classes = [each.axes[-1] for each in op.inputs.values() if each.tensor(False).masks]
+        has_masks = not op.mixed.isdisjoint(classes) and is_finite("masked")
         families = {
             name: family
             for name, family in families_of(op.inputs).items()
-            if name not in IF_FINITE or ((has_classes or name not in MASKED) and is_finite(name))
+            if (has_masks if name in MASKED else name != "all-ignored" or is_finite(name))
         }
         return replace(op, families=families)
 
@@ -229,7 +121,7 @@ class Surveyor:
             return Tensor(" ".join(axes), "boolean" if array.dtype == bool else "index")
         if (dtype := found.dtypes[name]) not in FORMATS:
             raise UsageError(f"the reference returns {dtype}, which is not judged")
-        is_pinned = not FORMATS[dtype].holds(FORMATS[_TRIED_IN])
+        is_pinned = not FORMATS[dtype].holds(FORMATS[TRIED_IN])
         # Nothing is trained through eight bits, although torch would let it.
         gradient = name in found.differentiable and FORMATS[dtype].bits > 8
         return Tensor(" ".join(axes), gradient=gradient, dtype=dtype if is_pinned else None)
@@ -262,7 +154,7 @@ class Surveyor:
                 after = self._truths(inputs, tensors | {lead: changed}, outputs)
             for quantity in (q for q in before if axis in axes.get(q, ())):
                 along = axes[quantity].index(axis)
-                old, new = (np.delete(each[quantity], 0, along) for each in (before, after))
+                old, new = (np.moveaxis(each[quantity], along, 0)[1:] for each in (before, after))
                 if not np.array_equal(old, new, equal_nan=True):
                     mixed.add(axis)
         return mixed

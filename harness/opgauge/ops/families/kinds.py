@@ -16,8 +16,6 @@ from opgauge.ops.families.logits import ROWS, Rows, per_row
 from opgauge.ops.inputs import CLASSES, PARAMETER, Input, Inputs
 
 MASKED = ("masked", "finite-masks")
-IF_FINITE = (*MASKED, "all-ignored")
-"""Only for a reference that gives them a finite answer."""
 _HUNDREDS = 400
 
 
@@ -114,6 +112,7 @@ _BY_KIND: dict[str, dict[str, Rows]] = {
     "mask": {
         "normal": lambda draw: draw.chance(0.7) | (np.arange(draw.shape[1]) == 0),
         "zeros": _whole_rows,
+        "all-ignored": lambda draw: draw.chance(0),
     },
 }
 _PAIRED = ("values", "logits", "probabilities")
