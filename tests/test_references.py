@@ -213,6 +213,23 @@ def test_a_mask_is_false_throughout_if_the_reference_allows_that():
     quick(mean, partial(mean, least=0), **options).assert_ok()
 
 
+@pytest.mark.parametrize("widened", [False, True])
+def test_a_textbook_formula_may_round_each_step_but_an_approximation_fails(widened):
+    def reference(gate, up):
+        return F.gelu(gate.float() if widened else gate) * up
+
+    def stepwise(gate, up):
+        return 0.5 * gate * (1 + torch.erf(gate * 0.5**0.5)) * up
+
+    def approximate(gate, up):
+        return gate.float() * (1.702 * gate.float()).sigmoid() * up
+
+    options = {"inputs": {"gate": "values[n, h]", "up": "values[n, h]"}, "dtypes": ["fp16", "bf16"]}
+    quick(stepwise, reference, **options).assert_ok()
+    (finding, *_) = opgauge.check(approximate, reference, cases="inputs/normal", **options).findings
+    assert finding.dtypes == ["float16", "bfloat16"]
+
+
 def test_either_side_of_a_kink_passes():
     def halfway(x):  # its slope at 0 is a half
         return torch.maximum(x, torch.zeros_like(x))

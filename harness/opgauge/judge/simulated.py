@@ -19,14 +19,12 @@ from opgauge.worker.simulation import Raised, Simulated, TooLarge
 
 T = TypeVar("T")
 DEVIATIONS = 12
-_ACCURATE = 2 / 3
-"""Of the budget."""
 _PAST_A_JUMP = 1.25
 """Of the largest error of any run, which may have taken another branch."""
 _RUNS = ((6, 0), (18, 12), (54, 36))
 """Plain and bold ones, at each stage. Few runs may make a deviation too small by chance."""
-_BEYOND_CHANCE = (10, 3)
-"""Of the budget, at each stage but the last. Under one deviation in a million is so far out."""
+_BEYOND_CHANCE = {False: (10, 3), True: (3, 1.5)}
+"""Of the budget, at each stage but the last; by whether much of the result is wrong."""
 _MOST_GAIN = 1e4
 """Of one tensor. Past this, its elements are masks."""
 _LARGEST = 1e300
@@ -39,10 +37,11 @@ class Simulations(NamedTuple):
 
     def leave_doubt(self, stage: int, budget_used: float, share_wrong: float) -> bool:
         """A branch that flips too rarely to have been seen may explain any error, but few."""
-        if stage == len(_BEYOND_CHANCE) or (budget_used == math.inf and not self.has_masks):
+        if stage == len(_RUNS) - 1 or (budget_used == math.inf and not self.has_masks):
             return False
-        may_have_flipped = self.has_branches and (stage == 0 or share_wrong < 1 / 4)
-        return budget_used < _BEYOND_CHANCE[stage] or may_have_flipped
+        is_widespread = share_wrong >= 1 / 4
+        may_have_flipped = self.has_branches and not (stage and is_widespread)
+        return budget_used < _BEYOND_CHANCE[is_widespread][stage] or may_have_flipped
 
 
 def upstream_shapes(op: Reference, call: Call) -> dict[str, Shape]:
@@ -97,22 +96,20 @@ def _truth(simulated: Simulated, storage: Format, precision: Precision, gain: fl
     last_rounding = computation.eps / math.sqrt(12) * np.abs(value)
     deviation = np.hypot(0 if discrete else simulated.deviation.ravel(), last_rounding)
     budget = np.maximum(DEVIATIONS * deviation, _PAST_A_JUMP * simulated.largest.ravel())
-    accurate = budget * _ACCURATE
     besides: Array | float = lost_in_underflow(computation)
     besides *= gain if computation.may_flush else 1  # float16's subnormals are not negligible
     if not storage.holds(computation):  # the result is rounded once more, to be stored
         besides += storage.ulp(value) / 2 + storage.smallest_normal * storage.may_flush
     judged = None if simulated.judged.all() else simulated.judged.ravel()
     is_plain = judged is None and bool(np.abs(value).max(initial=0) <= storage.max)
-    # Even an infinite budget must not let a NaN pass.
-    budget, accurate = (np.fmin(bound + besides, _LARGEST) for bound in (budget, accurate))
+    budget = np.fmin(budget + besides, _LARGEST)  # an infinite one would let a NaN pass
     return Truth(
         storage,
         discrete,
         simulated.value.shape,
         value,
         None,
-        accurate=accurate,
+        accurate=budget,
         budget=budget,
         hardware=np.broadcast_to(besides, value.shape),
         kink=None,

@@ -109,11 +109,10 @@ def by_conventions(
         for convention in (each for each in conventions if quantity in trial.truths(each)):
             measured = [measure(trial, quantity, i, a, convention) for i, a in enumerate(arrays)]
             worst = max(map(verdict_on, measured), key=lambda judgement: judgement.gravity)
-            share_wrong = worst.failed / arrays[0].size
-            if worst.verdict != Verdict.ACCURATE and trial.refine(worst.budget_used, share_wrong):
-                return by_conventions(trial, quantity, arrays, conventions)
             if worst.verdict != Verdict.WRONG:
                 return worst, measured
+            if trial.refine(worst.budget_used, worst.failed / arrays[0].size):
+                return by_conventions(trial, quantity, arrays, conventions)
             tried.append((worst, measured))
     return min(tried, key=lambda each: each[0].failed)
 

@@ -14,8 +14,8 @@ from opgauge_backends.torch.simulation.widening import Mode, Written
 
 _IN_FLOAT32 = 4
 """Roundings. A library's exp is a few ulps off, and other algebra cancels in other places."""
-_WITHIN_FUSED = 1 / 3
-"""Of a 16-bit rounding. Twelve deviations of that are about the most that a real one can lose."""
+_WITHIN_FUSED = 1 / 2
+"""Of a 16-bit rounding. Twelve deviations of that hold the worst case of a few real ones."""
 _ONLY_RESULT_IS_ROUNDED = (
     *("native_layer_norm", "native_group_norm", "native_batch_norm", "_fused_rms_norm"),
     *("nll_loss_forward", "nll_loss2d_forward"),
@@ -48,7 +48,9 @@ class Opening(Mode):
         if rules.rounds_once(func):  # a wider rounding would be lost in a narrower one
             return self._once(func, args, kwargs, dtype)
         largest = max((t.numel() for t in tensors_in(args)), default=0)
-        self._within = (note.dtype if _is_half(note.dtype) else None, largest)
+        # An op on rows that the reference runs in float32 holds its sums to that, term by term.
+        inner = dtype if torch.Tag.pointwise in func.tags else note.dtype
+        self._within = (inner if _is_half(inner) else None, largest)
         before = self._roundings
         result = self._opened(func, args, kwargs)
         if not _is_half(dtype) or self._roundings == before:

@@ -17,6 +17,7 @@ from opgauge.ops.inputs import CLASSES, PARAMETER, Input, Inputs
 
 MASKED = ("masked", "finite-masks")
 _HUNDREDS = 400
+_LARGE = ("hundreds", "gaps", "offset-up", "offset-down", "outliers")
 
 
 def _in_rows(draw: Draw, period: int, phase: int) -> Array:
@@ -146,6 +147,8 @@ def _drawn(inputs: Inputs, family: str, draw: Draw) -> dict[str, Array]:
             rows = replace(own, shape=(own.count // columns, columns))
             ways = _BY_KIND[declared.kind]
             values = np.broadcast_to(ways.get(family, ways["normal"])(rows), rows.shape)
+            if declared.kind == "values" and family in _LARGE:
+                values = np.where(_has_turn(inputs, name, rows), values, rows.normal())
             first = firsts.setdefault((_latent(declared), declared.axes), values)
             if first is not values:
                 values = _beside(first, values, _latent(declared), family, rows)
@@ -156,6 +159,15 @@ def _drawn(inputs: Inputs, family: str, draw: Draw) -> dict[str, Array]:
             logits = firsts.get(("logits", (*declared.axes, declared.into)))
             drawn[name] = _labels(declared, family, draw, logits)
     return drawn
+
+
+def _has_turn(inputs: Inputs, name: str, rows: Draw) -> Array:
+    """Tensors of one shape are large in turn. A product of two such is past float16's range."""
+    own = inputs[name]
+    alike = [k for k, each in inputs.items() if (each.kind, each.axes) == (own.kind, own.axes)]
+    count, columns = rows.shape
+    places = np.arange(count)[:, None] if count >= len(alike) else np.arange(columns)
+    return places % len(alike) == alike.index(name)
 
 
 def _near(draw: Draw, own: Array) -> Array:

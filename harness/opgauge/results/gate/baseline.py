@@ -71,7 +71,8 @@ def _findings(frame: pd.DataFrame) -> list[Entry]:
     faulty = frame["verdict"].isin(FAULTY)
     reasons = frame["reason"].where(frame["known"], frame["cause"])
     reasons = reasons.where(faulty, "within the budget, but near its edge")
-    chosen = faulty | (frame["budget_used"] > NEAR_THE_EDGE)
+    # Against a reference, a result near the edge has mostly had too few runs to need more.
+    chosen = faulty | ((frame["budget_used"] > NEAR_THE_EDGE) & (frame["reference"] == ""))
     entries = []
     for (_, reason), rows in frame[chosen].groupby([frame["op"], reasons]):
         listed = list(map(_listed, rows_of(rows, ResultRow)))
