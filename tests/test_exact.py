@@ -15,7 +15,7 @@ import textbook
 from opgauge.cases.loader import shipped_cases
 from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
 from opgauge.ops.registry import all_ops
-from opgauge.ops.wide import QUAD, as_float64, like, wide_type
+from opgauge.ops.wide import WIDEST, as_float64, like, wide_type
 
 # Enough bits for the plain formulas to lose nothing over the dtype's whole range.
 BITS = {"float16": 300, "bfloat16": 900, "float32": 900, "float64": 3600}
@@ -154,5 +154,5 @@ def test_erfc_in_128_bits(z):
     from opgauge.ops.wide import erfc
 
     with mpmath.workprec(200):
-        ours = mpmath.mpf(str(erfc(np.array([z]).astype(QUAD))[0]))
+        ours = mpmath.mpf(str(erfc(np.array([z]).astype(WIDEST))[0]))
         assert abs(ours / mpmath.erfc(z) - 1) < 1e-20

@@ -12,7 +12,7 @@ from opgauge.core.errors import unknown
 from opgauge.core.formats import FORMATS
 from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.ops.answer import Undefined, computed
-from opgauge.ops.wide import QUAD, as_float64, like
+from opgauge.ops.wide import WIDEST, as_float64, like
 
 _MOST_DECIMALS = 4096
 """Larger arrays were not typed by hand, and are taken as the float64 values that they are."""
@@ -24,10 +24,10 @@ def as_written(case: Case, seed: int) -> dict[Quantity, Array]:
     def decimals(array: Array) -> Array:
         if is_discrete(array) or array.size > _MOST_DECIMALS:
             return array
-        return array.astype(str).astype(QUAD)
+        return array.astype(str).astype(WIDEST)
 
     tensors = case.unrounded(seed, FORMATS["float64"])
-    answer = case.op.evaluate({k: decimals(v) for k, v in tensors.items()}, case.params, QUAD)
+    answer = case.op.evaluate({k: decimals(v) for k, v in tensors.items()}, case.params, WIDEST)
     values = {name: e.value for name, e in zip(case.op.outputs, answer.outputs, strict=True)}
     exact = {Quantity(name): as_float64(value) for name, value in values.items()}
     figures = (case.spec.expect, case.spec.printed)

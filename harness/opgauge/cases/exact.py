@@ -8,7 +8,7 @@ from opgauge.cases.parameters import checked_params
 from opgauge.core.arrays import Array
 from opgauge.core.errors import UsageError
 from opgauge.ops.registry import find_op
-from opgauge.ops.wide import QUAD, as_float64
+from opgauge.ops.wide import WIDEST, as_float64
 
 
 def exact(op: str, *args: Any, **kwargs: Any) -> Any:
@@ -26,7 +26,7 @@ def exact(op: str, *args: Any, **kwargs: Any) -> Any:
     )
     arrays = {k: as_array(v) for k, v in given.items() if k not in params and v is not None}
     # float64 is wide enough to hold narrower inputs' answers to many more digits than they have.
-    wide = QUAD if arrays[definition.lead].itemsize >= 8 else np.dtype(np.float64)
+    wide = WIDEST if arrays[definition.lead].itemsize >= 8 else np.dtype(np.float64)
     answer = definition.evaluate(definition.typed(arrays), params, wide)
     with np.errstate(over="ignore", under="ignore"):
         outputs = tuple(as_float64(output.value) for output in answer.outputs)

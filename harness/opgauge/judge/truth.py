@@ -11,7 +11,7 @@ from opgauge.core.arrays import Array, Shape, is_discrete
 from opgauge.core.formats import FORMATS, Format
 from opgauge.ops.answer import Exact, Kink
 from opgauge.ops.rounding import half_ulp
-from opgauge.ops.wide import QUAD, as_float64
+from opgauge.ops.wide import WIDEST, as_float64
 
 _LARGEST = np.finfo(np.float64).max
 _MOST_CONDITIONING = 1 / 256
@@ -98,7 +98,7 @@ def budgeted(exact: Exact, storage: Format, computation: Format, *, is_gradient:
     value = flat(as_float64(exact.value))
     finite = np.isfinite(value)
     remainder = None
-    if exact.value.dtype == QUAD:
+    if exact.value.dtype == WIDEST:
         remainder = np.where(finite, as_float64(flat(exact.value) - value), 0)
 
     scale = np.minimum(exact.scale, _LARGEST)

@@ -21,7 +21,7 @@ from opgauge.ops.probes import binary_logit_probe, probability_probe
 from opgauge.ops.rounding import in_softplus_slope, saturating, steps
 from opgauge.ops.tensors import TARGET
 from opgauge.ops.validation import require_broadcast, require_shape
-from opgauge.ops.wide import QUAD, as_float64, like, magnitude, product
+from opgauge.ops.wide import WIDEST, as_float64, like, magnitude, product
 
 
 def _weights_broadcast(
@@ -96,7 +96,7 @@ def _floored(
 
 def _clip(p: Array, bound: float) -> tuple[Array, Array, Array]:
     """`p` between `bound` and 1 - `bound`, as the accumulator's format rounds those."""
-    rounding = np.float64 if p.dtype == QUAD else np.float32
+    rounding = np.float64 if p.dtype == WIDEST else np.float32
     low, high = like(p, rounding(bound)), like(p, rounding(1 - bound))
     return np.minimum(np.maximum(p, low), high), low, high
 

@@ -8,14 +8,14 @@ from numpy_quaddtype import QuadPrecDType
 from opgauge.core.arrays import Array
 from opgauge.core.formats import FORMATS, Format
 
-QUAD = QuadPrecDType()
+WIDEST = QuadPrecDType()
 EXP_GAIN = 3.0
 """Vector code builds exp as 2·2^(k-1)·polynomial, so an underflowed power is multiplied by 2·√2."""
 _MOST_DRIFT = 1 / 256
 
 
 def wide_type(*formats: Format) -> Any:
-    return QUAD if any(format.bits == 64 for format in formats) else np.dtype(np.float64)
+    return WIDEST if any(format.bits == 64 for format in formats) else np.dtype(np.float64)
 
 
 def as_float64(values: Any) -> Array:
@@ -54,7 +54,7 @@ def erfc(z: Array) -> Array:
 
     With a step h the rule's relative error is about exp(-π²/h²), which is 1e-22 here.
     """
-    if z.dtype != QUAD:
+    if z.dtype != WIDEST:
         from scipy import special  # slow to import, and only GELU needs it
 
         return special.erfc(z)
@@ -72,7 +72,7 @@ def drift(addends: Array, axis: int | None = None) -> Array:
     Rounding errors mostly cancel and grow as sqrt(n). They share a sign, and grow as n/2, when
     many addends look alike to the accumulator: equal ones, or ones dwarfed by the sum.
     """
-    eps = FORMATS["float64" if addends.dtype == QUAD else "float32"].eps
+    eps = FORMATS["float64" if addends.dtype == WIDEST else "float32"].eps
     count = addends.size if axis is None else addends.shape[axis]
     unbiased = np.sqrt(count) * eps
     biased = min(count / 2 * eps, _MOST_DRIFT)
