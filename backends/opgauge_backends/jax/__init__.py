@@ -1,10 +1,13 @@
 from opgauge import Backend, hookimpl
+from opgauge_backends import CUDA_DRIVER
 
-_ENVIRONMENT = {
+ENVIRONMENT = {
     "JAX_COMPILATION_CACHE_DIR": "{cache}/jax",
     "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
+CACHE_VARIABLES = ("XLA_FLAGS",)
+ON_CPU = {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": "-1"}
 
 
 @hookimpl
@@ -18,8 +21,11 @@ def opgauge_backends() -> list[Backend]:
             device=device,
             mode=mode,
             default=name == "jax",
-            environment=_ENVIRONMENT | ({"JAX_PLATFORMS": "cpu"} if device == "cpu" else {}),
-            cache_variables=("XLA_FLAGS",),
+            environment=ENVIRONMENT,
+            pinned=ON_CPU if device == "cpu" else {},
+            cache_variables=CACHE_VARIABLES,
+            driver=CUDA_DRIVER * (device == "cuda"),
+            devices=r"cuda:\d+" * (device == "cuda"),
         )
         for name, device, mode in (
             ("jax", "cpu", ""),

@@ -74,12 +74,14 @@ class Jax(Adapter):
     def __init__(self, device: str = "cpu", mode: str = "") -> None:
         super().__init__(device, mode)
         self.compiles = mode != "eager"
+        kind, _, index = device.partition(":")
         try:
-            self._device = jax.devices(device)[0]
-        except RuntimeError:
-            if device == "cpu":
-                raise
-            raise Unavailable("JAX sees no CUDA device; run: pip install 'jax[cuda13]'") from None
+            self._device = jax.devices(kind)[int(index or 0)]
+        except (RuntimeError, IndexError):
+            lack = f"JAX sees no device {device!r}"
+            if chosen := jax.config.jax_platforms:
+                raise Unavailable(f"{lack}, and JAX_PLATFORMS is {chosen}") from None
+            raise Unavailable(f"{lack}; for a GPU, run: pip install 'jax[cuda13]'") from None
 
     def versions(self) -> dict[str, str]:
         versions = {"jax": jax.__version__, "jaxlib": jaxlib.__version__}
@@ -152,7 +154,7 @@ class Jax(Adapter):
         jax.block_until_ready(self.place(np.zeros(1)) if outputs is None else outputs)
 
     def peak_bytes(self, program: Function, *tensors: Any) -> float:
-        if self.device != "cuda":
+        if self.device == "cpu":
             return super().peak_bytes(program, *tensors)
         if self.mode == "eager":  # the allocator's peak cannot be reset
             return math.nan
@@ -164,8 +166,8 @@ class Jax(Adapter):
 
     def dialect(self, dtype: str) -> Dialect:
         imports = "import jax\nimport jax.numpy as jnp\n"
-        platform = "gpu" if self.device == "cuda" else "cpu"
-        imports += f"jax.config.update('jax_default_device', '{platform}')"
+        kind, _, index = self.device.partition(":")
+        imports += f"jax.config.update('jax_default_device', jax.devices({kind!r})[{index or 0}])"
         imports += "\njax.config.update('jax_enable_x64', True)" if dtype == "float64" else ""
         jit = "{}" if self.mode == "eager" else "jax.jit({})"
         return Dialect(

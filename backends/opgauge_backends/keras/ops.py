@@ -1,19 +1,15 @@
-"""Keras's own losses and activations. What it lacks is composed as for TensorFlow."""
+"""Keras's own losses and activations. What it lacks is composed soundly."""
 
 from typing import Any
 
 import keras
 
 from opgauge import Unsupported
-from opgauge_backends.tensorflow.ops import (
+from opgauge_backends.keras.composing import (
     classes_last,
-    is_unnormalised,
+    dtype_of,
     kept_labels,
-    nll_loss,  # noqa: F401
-    prelu,  # noqa: F401
     reduce,
-    scaled_softplus,
-    smooth_l1_loss,  # noqa: F401
     times,
     weighted,
     widen,
@@ -24,7 +20,7 @@ Tensor = Any
 
 def precision(x: Tensor) -> dict[str, str]:
     """A loss computes in float32 and returns that, so only a user of float64 names a dtype."""
-    return {"dtype": "float64"} if x.dtype.name == "float64" else {}
+    return {"dtype": "float64"} if dtype_of(x) == "float64" else {}
 
 
 def each_element(
@@ -51,6 +47,16 @@ def mse_loss(x: Tensor, target: Tensor, reduction: str, weight: Tensor = None) -
     return each_element(loss, x, target, weighted_mean(reduction, weight), weight)
 
 
+def smooth_l1_loss(x: Tensor, target: Tensor, reduction: str, beta: float) -> Tensor:
+    error = widen(x) - widen(target)
+    losses = keras.ops.abs(error) - beta / 2
+    if beta:
+        inside = keras.ops.abs(error) < beta
+        small = keras.ops.where(inside, error, keras.ops.zeros_like(error))
+        losses = keras.ops.where(inside, small * small / (2 * beta), losses)
+    return keras.ops.cast(reduce(losses, reduction), x.dtype)
+
+
 def huber_loss(
     x: Tensor, target: Tensor, reduction: str, delta: float, weight: Tensor = None
 ) -> Tensor:
@@ -73,6 +79,29 @@ def binary_cross_entropy_with_logits(
     losses = times(weighted(t, pos_weight), keras.activations.softplus(-logits))
     losses += times(1 - t, keras.activations.softplus(logits))
     return keras.ops.cast(reduce(weighted(losses, weight), reduction), x.dtype)
+
+
+def nll_loss(
+    x: Tensor,
+    target: Tensor,
+    reduction: str,
+    weight: Tensor = None,
+    ignore_index: int | None = None,
+) -> Tensor:
+    log_p, kept = classes_last(widen(x)), kept_labels(target, ignore_index)
+    labels = keras.ops.where(kept, target, keras.ops.zeros_like(target))
+    shares = keras.ops.cast(kept, dtype_of(log_p))
+    if weight is not None:
+        shares *= keras.ops.take(widen(weight), labels)
+    picked = keras.ops.take_along_axis(log_p, labels[..., None], -1)[..., 0]
+    return keras.ops.cast(reduce(times(shares, -picked), reduction, shares), x.dtype)
+
+
+def is_unnormalised(mass: Tensor) -> bool:
+    """By more than bfloat16's rounding. Only on TensorFlow does the gradient depend on that."""
+    if keras.backend.backend() != "tensorflow":
+        return False
+    return bool(keras.ops.any(keras.ops.abs(keras.ops.sum(widen(mass), -1) - 1) > 0.01))
 
 
 def cross_entropy(
@@ -104,8 +133,8 @@ def cross_entropy(
             reduction = weighted_mean(reduction, weight)
             function = loss(ignore_class=ignore_index, reduction=reduction, **options)
             return function(target, logits, sample_weight=shares)
-        shares = weighted(keras.ops.cast(kept, widen(x).dtype), shares)
-        mass, kept = keras.ops.one_hot(labels, classes, dtype=shares.dtype.name), kept[..., None]
+        shares = weighted(keras.ops.cast(kept, dtype_of(widen(x))), shares)
+        mass, kept = keras.ops.one_hot(labels, classes, dtype=dtype_of(shares)), kept[..., None]
     mass = weighted((1 - label_smoothing) * mass + label_smoothing / classes, weight)
     log_p = keras.activations.log_softmax(keras.ops.where(kept, widen(logits), 0))
     losses = keras.ops.sum(times(keras.ops.where(kept, mass, 0), -log_p), -1)
@@ -138,8 +167,22 @@ def leaky_relu(x: Tensor, negative_slope: float) -> Tensor:
     return keras.activations.leaky_relu(x, negative_slope)
 
 
+def prelu(x: Tensor, weight: Tensor) -> Tensor:
+    shape = [] if tuple(weight.shape) in ((), (1,)) else [-1, *[1] * (len(x.shape) - 2)]
+    slopes = keras.ops.reshape(widen(weight), shape)
+    return keras.ops.cast(keras.ops.where(x > 0, widen(x), slopes * widen(x)), x.dtype)
+
+
 def softplus(x: Tensor, beta: float, threshold: float) -> Tensor:
-    return keras.activations.softplus(x) if beta == 1 else scaled_softplus(x, beta)
+    if beta == 1:
+        return keras.activations.softplus(x)
+    z = widen(x)
+    linear = beta * z > 40  # where the rest is lost in any dtype, and beta·x might overflow
+    curved = (
+        keras.activations.softplus(beta * keras.ops.where(linear, keras.ops.zeros_like(z), z))
+        / beta
+    )
+    return keras.ops.cast(keras.ops.where(linear, z, curved), x.dtype)
 
 
 def logsigmoid(x: Tensor) -> Tensor:

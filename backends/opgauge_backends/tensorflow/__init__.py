@@ -1,4 +1,5 @@
 from opgauge import Backend, hookimpl
+from opgauge_backends import CUDA_DRIVER
 
 _ENVIRONMENT = {"TF_CPP_MIN_LOG_LEVEL": "2", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
 
@@ -14,7 +15,10 @@ def opgauge_backends() -> list[Backend]:
             device=device,
             mode=mode,
             default=name == "tensorflow",
-            environment=_ENVIRONMENT | ({"CUDA_VISIBLE_DEVICES": "-1"} if device == "cpu" else {}),
+            environment=_ENVIRONMENT,
+            pinned={"CUDA_VISIBLE_DEVICES": "-1"} if device == "cpu" else {},
+            driver=CUDA_DRIVER * (device == "cuda"),
+            devices=r"cuda:\d+" * (device == "cuda"),
         )
         for name, device, mode in (
             ("tensorflow", "cpu", ""),

@@ -1,16 +1,22 @@
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from opgauge import Adapter, Unavailable
+from opgauge import Adapter, Unavailable, Unsupported
 from opgauge.adapter import Dialect, Function, with_upstreams
 from opgauge.core.arrays import Array
+from opgauge.core.faults import Fault, Kind
+from opgauge.worker.call import Call, Outcome
 from opgauge_backends.tensorflow import ops as calls
 from opgauge_backends.tensorflow.usual import USUAL
+
+_NO_KERNEL = "TensorFlow has no kernel for this on a GPU"
+_MISPLACED = "Could not satisfy (explicit )?device specification|Could not find device for node"
 
 
 def _record(function: Function, positions: tuple[int, ...], retain: bool, *tensors: Any) -> Any:
@@ -36,9 +42,11 @@ class TensorFlow(Adapter):
     def __init__(self, device: str = "cpu", mode: str = "") -> None:
         super().__init__(device, mode)
         self.compiles = mode == "xla"
-        self._device = "GPU:0" if device == "cuda" else "CPU:0"
-        if device == "cuda" and not tf.config.list_physical_devices("GPU"):
-            raise Unavailable("TensorFlow sees no GPU; run: pip install 'tensorflow[and-cuda]'")
+        self._index = int(device.partition(":")[2] or 0)
+        self._device = "CPU:0" if device == "cpu" else f"GPU:{self._index}"
+        if device != "cpu" and len(tf.config.get_visible_devices("GPU")) <= self._index:
+            remedy = "uninstall tensorflow-cpu, if it is there, and install 'tensorflow[and-cuda]'"
+            raise Unavailable(f"TensorFlow sees no {self._device}; {remedy}")
 
     def versions(self) -> dict[str, str]:
         return {"tensorflow": tf.__version__}
@@ -46,11 +54,30 @@ class TensorFlow(Adapter):
     def device_name(self) -> str:
         if self.device == "cpu":
             return self.device
-        gpu = tf.config.list_physical_devices("GPU")[0]
+        gpu = tf.config.get_visible_devices("GPU")[self._index]
         return tf.config.experimental.get_device_details(gpu).get("device_name", gpu.name)
 
-    def scope(self, dtype: str) -> AbstractContextManager[Any]:
-        return tf.device(self._device)
+    @contextmanager
+    def scope(self, dtype: str) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self.device != "cpu":  # or an op with no kernel there would run on the CPU, unseen
+                was_soft = tf.config.get_soft_device_placement()
+                stack.callback(tf.config.set_soft_device_placement, was_soft)
+                tf.config.set_soft_device_placement(False)
+            stack.enter_context(tf.device(self._device))
+            try:
+                yield
+            except tf.errors.OpError as error:
+                if self._lacks_kernel(str(error)):
+                    raise Unsupported(_NO_KERNEL) from None
+                raise
+
+    def observed(self, call: Call, observe: Callable[[], Outcome]) -> Outcome:
+        lack = Fault(Kind.UNSUPPORTED, _NO_KERNEL)
+        return observe().with_failures(lambda f: lack if self._lacks_kernel(f.detail) else f)
+
+    def _lacks_kernel(self, message: str) -> bool:
+        return self.device != "cpu" and bool(re.search(_MISPLACED, message))
 
     @contextmanager
     def without_callers_settings(self) -> Iterator[None]:
@@ -65,7 +92,6 @@ class TensorFlow(Adapter):
 
     def fetch(self, tensor: Any) -> Array:
         tensor = tf.convert_to_tensor(tensor)  # the gradient of a gather is sparse
-        # TensorFlow moves an op to the CPU, in silence, when it has no GPU kernel for a dtype.
         if tensor.dtype.is_floating and not tensor.device.endswith(self._device):
             raise TypeError(f"the result is on {tensor.device}, not on {self._device}")
         return np.asarray(tensor.numpy())
@@ -98,11 +124,11 @@ class TensorFlow(Adapter):
         return None if self.compiles else partial(_record, function, positions, retain)
 
     def synchronize(self, outputs: Any = None) -> None:
-        if self.device == "cuda":
+        if self.device != "cpu":
             tf.test.experimental.sync_devices()
 
     def peak_bytes(self, program: Function, *tensors: Any) -> float:
-        if self.device != "cuda":
+        if self.device == "cpu":
             return super().peak_bytes(program, *tensors)
         tf.config.experimental.reset_memory_stats(self._device)
         before = tf.config.experimental.get_memory_info(self._device)["current"]
@@ -110,7 +136,12 @@ class TensorFlow(Adapter):
         return tf.config.experimental.get_memory_info(self._device)["peak"] - before
 
     def dialect(self, dtype: str) -> Dialect:
-        hide_gpus = "\ntf.config.set_visible_devices([], 'GPU')" if self.device == "cpu" else ""
+        seen = (
+            "[]"
+            if self.device == "cpu"
+            else f"tf.config.list_physical_devices('GPU')[{self._index}]"
+        )
+        hide_gpus = f"\ntf.config.set_visible_devices({seen}, 'GPU')"
         xla = "tf.function({}, jit_compile=True)" if self.compiles else "{}"
         return Dialect(
             imports="import numpy as np\nimport tensorflow as tf" + hide_gpus,

@@ -1,4 +1,5 @@
 from opgauge import Backend, hookimpl
+from opgauge_backends import CUDA_DRIVER
 
 
 @hookimpl
@@ -11,7 +12,9 @@ def opgauge_backends() -> list[Backend]:
             install="pip install torch",
             device=device,
             mode=mode,
-            default=not mode,
+            default=name in ("torch", "torch:cuda"),
+            driver=CUDA_DRIVER * (device == "cuda"),
+            devices=r"[a-z]+(:\d+)?" * (device == "cuda"),
             environment={"TORCHINDUCTOR_CACHE_DIR": "{cache}/inductor"},
             cache_variables=("ATEN_CPU_CAPABILITY",),
             conventions={"binary_cross_entropy": "log-floor", "softplus": "threshold"},
@@ -19,6 +22,7 @@ def opgauge_backends() -> list[Backend]:
         for name, device, mode in (
             ("torch", "cpu", ""),
             ("torch:cuda", "cuda", ""),
+            ("torch:mps", "mps", ""),
             ("torch:compile", "cpu", "compile"),
             ("torch:cuda:compile", "cuda", "compile"),
         )

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
@@ -25,6 +26,8 @@ _ALWAYS_COMPILE = {
 }
 
 _HUGE = 2**30
+_WITH_EVENTS = ("cuda", "xpu")
+"""The devices that are timed by their own clock."""
 # The formats that NumPy lacks.
 _BITS_OF = {
     torch.bfloat16: torch.int16,
@@ -53,6 +56,19 @@ def _has_strided_view(outputs: list[Any]) -> bool:
     )
 
 
+def _found(name: str) -> tuple[Any, Any]:
+    """The device, and the module that drives its kind, such as `torch.cuda`."""
+    try:
+        device = torch.device(name)
+        runtime = getattr(torch, device.type)
+        is_there = runtime.is_available() and (device.index or 0) < runtime.device_count()
+    except (RuntimeError, AttributeError):
+        is_there = False
+    if not is_there:
+        raise Unavailable(f"torch {torch.__version__} sees no device {name!r}")
+    return device, runtime
+
+
 class Torch(Adapter):
     ops = OPS
     usual = USUAL
@@ -61,19 +77,29 @@ class Torch(Adapter):
     def __init__(self, device: str = "cpu", mode: str = "") -> None:
         super().__init__(device, mode)
         self.compiles = mode == "compile"
-        if device == "cuda" and not torch.cuda.is_available():
-            raise Unavailable(f"torch {torch.__version__} sees no CUDA device")
+        self._where, self._runtime = _found(device)
+
+    @property
+    def _has_float64(self) -> bool:
+        return self._where.type != "mps"
+
+    @property
+    def _for_float64(self) -> str:
+        return self.device if self._has_float64 else "cpu"
 
     def versions(self) -> dict[str, str]:
         return {"torch": str(torch.__version__)}
 
     def device_name(self) -> str:
-        return torch.cuda.get_device_name() if self.device == "cuda" else self.device
+        is_named = hasattr(self._runtime, "get_device_name")
+        return self._runtime.get_device_name(self._where) if is_named else self.device
 
     @contextmanager
     def scope(self, dtype: str) -> Iterator[None]:
         with ExitStack() as stack:
             stack.enter_context(torch.inference_mode(False))  # which turns gradients on, too
+            if self._where.index is not None:  # a Triton kernel is launched on the current device
+                stack.enter_context(torch.accelerator.device_index(self._where.index))
             if self.compiles:
                 stack.enter_context(torch._dynamo.config.patch(_ALWAYS_COMPILE))
             yield
@@ -88,7 +114,7 @@ class Torch(Adapter):
     @contextmanager
     def without_callers_settings(self) -> Iterator[None]:
         with ExitStack() as stack:
-            for device in {"cpu", self.device}:
+            for device in {"cpu", self._where.type}:
                 if torch.is_autocast_enabled(device):
                     stack.enter_context(torch.autocast(device, enabled=False))
             if torch.is_anomaly_enabled():
@@ -106,6 +132,8 @@ class Torch(Adapter):
         return interpreter.observed(call, observe)
 
     def place(self, array: Array) -> Any:
+        if array.dtype.name == "float64" and not self._has_float64:
+            raise Unsupported(f"{self._where.type} has no float64")
         if array.size == 0:
             return torch.empty(
                 array.shape, dtype=getattr(torch, array.dtype.name), device=self.device
@@ -124,15 +152,17 @@ class Torch(Adapter):
         view = buffer.as_strided(array.shape, strides, offset)
         if self.device == "cpu":  # a copy would touch every page
             return view.detach()
-        if memory.nbytes > torch.cuda.mem_get_info()[0] / 2:
-            raise Unsupported("there is no room on the GPU for rows that lie so far apart")
+        is_told = hasattr(self._runtime, "mem_get_info")
+        if not is_told or memory.nbytes > self._runtime.mem_get_info(self._where)[0] / 2:
+            raise Unsupported("there is no room on the device for rows that lie so far apart")
         room = torch.zeros(memory.size, dtype=buffer.dtype, device=self.device)
         return room.as_strided(array.shape, strides, offset).copy_(view.contiguous()).detach()
 
     def fetch(self, tensor: Any) -> Array:
         if not isinstance(tensor, torch.Tensor):
             raise TypeError(f"the result is a {type(tensor).__name__}, not a tensor")
-        if tensor.device.type != self.device:
+        is_elsewhere = self._where.index not in (None, tensor.device.index)
+        if tensor.device.type != self._where.type or is_elsewhere:
             raise TypeError(f"the result is on {tensor.device}, not on {self.device}")
         if tensor.dtype in _BITS_OF:
             bits = tensor.detach().cpu().view(_BITS_OF[tensor.dtype]).numpy()
@@ -211,10 +241,10 @@ class Torch(Adapter):
         return modules.with_parameters(function, names)
 
     def survey(self, reference: Function, call: Call) -> Survey:
-        return survey(reference, call, self.device)
+        return survey(reference, call, self._for_float64)
 
     def simulate(self, reference: Function, call: Call, runs: int, bold_runs: int) -> Simulation:
-        return simulation(reference, call, self.device, runs, bold_runs)
+        return simulation(reference, call, self._for_float64, runs, bold_runs)
 
     def refill(self, tensor: Any, values: Any) -> None:
         tensor.detach()[...] = values  # outside the graph, but autograd counts it as a change
@@ -227,40 +257,42 @@ class Torch(Adapter):
         return [in_evaluation, torch.inference_mode()(function)]
 
     def synchronize(self, outputs: Any = None) -> None:
-        if self.device == "cuda":
-            torch.cuda.synchronize()
+        if self.device != "cpu":
+            torch.accelerator.synchronize(self._where)
 
     def float32_range(self, first_bits: int, count: int) -> Any:
         signed = first_bits - 2**32 * (first_bits >= 2**31)
         return (_counting(count, self.device) + signed).view(torch.float32)
 
     def time(self, run: Callable[[], Any], count: int, prepare: Function | None) -> list[float]:
-        if self.device != "cuda":
+        if self._where.type not in _WITH_EVENTS:
             return super().time(run, count, prepare)
-        events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(count)]
+        events = [[self._runtime.Event(enable_timing=True) for _ in range(2)] for _ in range(count)]
         for start, end in events:
             if prepare:  # queued with the rest, so that the launch hides behind it
                 prepare()
             start.record()
             run()
             end.record()
-        torch.cuda.synchronize()
+        self.synchronize()
         return [start.elapsed_time(end) / 1000 for start, end in events]
 
     def peak_bytes(self, program: Function, *tensors: Any) -> float:
-        if self.device != "cuda":
+        if self.device == "cpu":
             return super().peak_bytes(program, *tensors)
-        torch.cuda.reset_peak_memory_stats()
-        before = torch.cuda.memory_allocated()
+        if not hasattr(self._runtime, "reset_peak_memory_stats"):
+            return math.nan
+        self._runtime.reset_peak_memory_stats(self._where)
+        before = self._runtime.memory_allocated(self._where)
         program(*tensors)
-        return torch.cuda.max_memory_allocated() - before
+        return self._runtime.max_memory_allocated(self._where) - before
 
     def forget(self) -> None:
         if self.compiles:
             torch.compiler.reset()
 
     def dialect(self, dtype: str) -> Dialect:
-        device = ", device='cuda'" if self.device == "cuda" else ""
+        device = "" if self.device == "cpu" else f", device={self.device!r}"
         flat = f"torch.tensor({{values}}, dtype=torch.{{dtype}}{device})"
         call = "torch.compile(call, fullgraph=True)" if self.compiles else "call"
         return Dialect(

@@ -28,12 +28,12 @@ def observed(call: Call, observe: Callable[[], Outcome]) -> Outcome:
     if has_bfloat16 and getattr(_builder(), "grid_dim", None):
         lack = _unsupported(_BFLOAT16)
         return Outcome(value_failure=lack, gradient_failure=lack)
-    for field in ("value_failure", "gradient_failure", "second_failure"):
-        failure = getattr(outcome, field)
-        for pattern, lack_of_it in _LACKS.items() if failure else ():
-            if re.search(pattern, failure.detail):
-                setattr(outcome, field, _unsupported(lack_of_it))
-    return outcome
+    return outcome.with_failures(_unless_lacking)
+
+
+def _unless_lacking(failure: Fault) -> Fault:
+    lacks = (what for pattern, what in _LACKS.items() if re.search(pattern, failure.detail))
+    return next(map(_unsupported, lacks), failure)
 
 
 def _builder() -> Any:

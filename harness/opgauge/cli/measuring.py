@@ -57,7 +57,9 @@ def check(
     sizes: o.Sizes = None,
     order: Annotated[int, Option(help="2 judges second derivatives too.")] = 1,
     framework: o.Framework = "torch",
-    device: Annotated[str | None, Option(help="cpu or cuda.")] = None,
+    device: Annotated[
+        str | None, Option(help="cpu, cuda, cuda:1, mps or another of torch's.")
+    ] = None,
     dtypes: o.Dtypes = None,
     params: o.Params = None,
     ranks: Annotated[list[int] | None, Option("--rank", help="Only inputs of this rank.")] = None,

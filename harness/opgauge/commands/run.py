@@ -80,11 +80,32 @@ def run(
 def _on_cluster(
     cluster: Cluster, candidates: list[Candidate], seed: int, units: Units
 ) -> Iterable[tuple[str, Record]]:
-    """A task runs every backend on its jobs, so that each truth is still computed once."""
+    """A task runs every backend on its jobs, so that each truth is still computed once.
+
+    Those on a GPU have tasks of their own, or all the others would wait for a worker with one.
+    """
     sendable = [(key, (case.self_contained(), dtype)) for key, (case, dtype) in units]
+    groups = [[c for c in candidates if c.backend.is_on_cpu == each] for each in (True, False)]
+    groups = [group for group in groups if group]
     starts = range(0, len(sendable), _JOBS_IN_A_TASK)
-    tasks = [(candidates, sendable[start : start + _JOBS_IN_A_TASK]) for start in starts]
-    return cluster.run(partial(judge_units, seed=seed), tasks)
+    tasks = [(g, sendable[start : start + _JOBS_IN_A_TASK]) for start in starts for g in groups]
+    parts: dict[str, list[Record]] = {}
+    for key, record in cluster.run(partial(judge_units, seed=seed), tasks):
+        parts.setdefault(key, []).append(record)
+        if len(parts[key]) == len(groups):
+            yield key, _joined(parts.pop(key), [candidate.name for candidate in candidates])
+
+
+def _joined(records: list[Record], backends: list[str]) -> Record:
+    """In the order of a local run: by quantity, and then by backend."""
+    quantities = as_list(row.quantity for record in records for row in record["results"])
+    return {
+        name: sorted(
+            (row for record in records for row in record[name]),
+            key=lambda row: (quantities.index(row.quantity), backends.index(row.backend)),
+        )
+        for name in records[0]
+    }
 
 
 def _probe_on(

@@ -5,7 +5,7 @@ import importlib.util
 import os
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from opgauge.core.errors import Unavailable
 
@@ -31,10 +31,30 @@ class Backend:
     """Another environment's interpreter."""
     cache_variables: tuple[str, ...] = ()
     """Variables that choose its instruction set. Each setting of them has its own `{cache}`."""
+    pinned: Mapping[str, str] = field(default_factory=dict)
+    """Variables for its worker that win over the user's, as those that keep it off a GPU."""
+    driver: str = ""
+    """A shared library without which there is no such device, so that no worker need be started."""
+    devices: str = ""
+    """A regular expression for the other devices, such as `cuda:1`, that its adapter takes."""
 
     @property
     def framework(self) -> str:
         return self.name.partition("@")[0].partition(":")[0]
+
+    @property
+    def device_kind(self) -> str:
+        return self.device.partition(":")[0]
+
+    @property
+    def is_on_cpu(self) -> bool:
+        return self.device == "cpu"
+
+    def on(self, device: str) -> "Backend":
+        """The same on another of its `devices`."""
+        name = self.name.replace(f":{self.device}", f":{device}", 1)
+        driver = self.driver * (device.partition(":")[0] == self.device_kind)
+        return replace(self, name=name, device=device, default=False, driver=driver)
 
     def missing(self) -> str | None:
         """Why it cannot run here, as far as can be told without starting it."""
@@ -43,8 +63,8 @@ class Backend:
                 return f"there is no interpreter at {self.python}"
         elif absent := [name for name in self.requires if not importlib.util.find_spec(name)]:
             return self.lacks(absent[0])
-        if self.device == "cuda" and not _has_cuda_driver():
-            return "there is no CUDA driver on this machine"
+        if self.driver and not _loads(self.driver):
+            return f"there is no {self.device_kind.upper()} driver on this machine"
         return None
 
     def required(self) -> "Backend":
@@ -59,9 +79,9 @@ class Backend:
         return f"{module} is not installed; run: {self.install or f'pip install {module}'}"
 
 
-def _has_cuda_driver() -> bool:
+def _loads(library: str) -> bool:
     try:
-        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+        ctypes.CDLL(library)
     except OSError:
         return False
     return True

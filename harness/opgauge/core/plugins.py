@@ -1,6 +1,8 @@
 """What the installed plugins offer."""
 
+import difflib
 import logging
+import re
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import entry_points
@@ -54,9 +56,20 @@ def backends() -> dict[str, Backend]:
 def find_backend(name: str) -> Backend:
     """The backend for FRAMEWORK[:DEVICE][:MODE][@PYTHON]."""
     plain, _, python = name.partition("@")
-    plain = plain.lower().replace(":cpu", "")
-    backend = backends()[choose("backend", plain, backends())]
+    plain = re.sub(r":cpu\b|:0\b", "", plain.strip().lower())
+    backend = _on_other_device(plain) or backends()[choose("backend", plain, backends())]
     return replace(backend, name=f"{backend.name}@{python}", python=python) if python else backend
+
+
+def _on_other_device(name: str) -> Backend | None:
+    """A near miss of a listed name is taken for a slip, and not for a device."""
+    if not re.search(r":\d", name) and difflib.get_close_matches(name, backends(), cutoff=0.88):
+        return None
+    for backend in (each for each in backends().values() if each.devices):
+        before, _, after = map(re.escape, backend.name.partition(f":{backend.device}"))
+        if found := re.fullmatch(f"{before}:({backend.devices}){after}", name):
+            return backend.on(found[1])
+    return None
 
 
 def report_formats() -> list[hookspecs.ReportFormat]:

@@ -13,10 +13,10 @@ from opgauge.core.backend import Backend
 
 
 def worker_environment(backend: Backend) -> dict[str, str]:
-    """The user's variables win over a backend's, but for those that name a cache."""
+    """The user's variables win over a backend's, but for pinned ones and caches."""
     variables = backend.environment.items()
     caches = {k: v.replace("{cache}", _folder(backend)) for k, v in variables if "{cache}" in v}
-    return {**backend.environment, **os.environ, **caches}
+    return {**backend.environment, **os.environ, **backend.pinned, **caches}
 
 
 def _folder(backend: Backend) -> str:

@@ -60,7 +60,7 @@ class Cluster:
         has_gpu = self._has_workers(gpu=True)
         for candidate in candidates:
             try:
-                if candidate.backend.device == "cuda" and not has_gpu:
+                if not (candidate.backend.is_on_cpu or has_gpu):
                     raise Unavailable("no Dask worker was started with --resources GPU=1")
                 self._described |= dict(self.run(_describe, [([candidate], None)]))
             except Unavailable as reason:
@@ -113,7 +113,7 @@ class Cluster:
 
 
 def _needs_gpu(candidates: Sequence[Candidate]) -> bool:
-    return any(candidate.backend.device == "cuda" for candidate in candidates)
+    return not all(candidate.backend.is_on_cpu for candidate in candidates)
 
 
 _subjects: dict[tuple[str, int, str], tuple[Subject, ExitStack]] = {}

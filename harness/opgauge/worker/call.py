@@ -1,6 +1,6 @@
 """What is sent to a backend, and what comes back."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -79,6 +79,15 @@ class Outcome:
     """Each with whether it is one of the backward pass."""
     device_failed: bool = False
     """Every later call in this process would fail too, as after a CUDA assertion."""
+
+    def with_failures(self, change: Callable[[Fault], Fault]) -> "Outcome":
+        value, gradient, second = self.value_failure, self.gradient_failure, self.second_failure
+        return replace(
+            self,
+            value_failure=value and change(value),
+            gradient_failure=gradient and change(gradient),
+            second_failure=second and change(second),
+        )
 
     def failure_of(self, quantity: Quantity) -> Fault | None:
         second = self.gradient_failure or self.second_failure

@@ -5,18 +5,18 @@ findings:
   versions: {jax: "0.10.2", optax: "0.2.9"}
   report: "google-deepmind/optax#896"
   rows:
-  - {op: cross_entropy, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float32, quantity: value, case: ce-masked-class, budget_used: .inf, failed: 1}
-  - {op: cross_entropy, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: soft-targets/masked, budget_used: .inf, failed: 37}
+  - {op: cross_entropy, backend: [jax, jax:eager], dtype: float32, quantity: value, case: ce-masked-class, budget_used: .inf, failed: 1}
+  - {op: cross_entropy, backend: [jax, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: soft-targets/masked, budget_used: .inf, failed: 37}
 - reason: "An infinite logit that is right gives NaN, not the limit 0."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   rows:
-  - {op: binary_cross_entropy_with_logits, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
+  - {op: binary_cross_entropy_with_logits, backend: [jax, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
 - reason: "A class that has no mass in either distribution gives 0·inf, so the divergence is NaN."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   report: "google-deepmind/optax#1786"
   rows:
-  - {op: kl_div, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float32, quantity: value, case: kl-zero-target-masked, budget_used: .inf, failed: 1}
-  - {op: kl_div, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [log-target/sparse, values/masked], budget_used: .inf, failed: 1266}
+  - {op: kl_div, backend: [jax, jax:eager], dtype: float32, quantity: value, case: kl-zero-target-masked, budget_used: .inf, failed: 1}
+  - {op: kl_div, backend: [jax, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [log-target/sparse, values/masked], budget_used: .inf, failed: 1266}
 - reason: "The sum of a row's exponentials is held in float16, and overflows past 65,504 classes."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   rows:
@@ -54,38 +54,38 @@ findings:
 - reason: "At -inf the gate is 0, and 0·inf gives NaN, not the limit 0."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   rows:
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, gelu-inf], budget_used: .inf, failed: 1}
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 316}
-  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
-  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
-  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, float32, float64], quantity: value, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 473}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager], dtype: float16, quantity: value, case: sweep, budget_used: .inf, failed: 473}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: bfloat16, quantity: value, case: every-value, budget_used: .inf, failed: 1}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: bfloat16, quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 315}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager], dtype: [bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: gelu, backend: jax, dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: gelu, backend: [jax, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, gelu-inf], budget_used: .inf, failed: 1}
+  - {op: gelu, backend: [jax, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 316}
+  - {op: mish, backend: [jax, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
+  - {op: mish, backend: [jax, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
+  - {op: mish, backend: jax, dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: silu, backend: [jax, jax:eager], dtype: [float16, float32, float64], quantity: value, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 473}
+  - {op: silu, backend: jax, dtype: float16, quantity: value, case: sweep, budget_used: .inf, failed: 473}
+  - {op: silu, backend: [jax, jax:eager], dtype: bfloat16, quantity: value, case: every-value, budget_used: .inf, failed: 1}
+  - {op: silu, backend: [jax, jax:eager], dtype: bfloat16, quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 315}
+  - {op: silu, backend: jax, dtype: [bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
 - reason: "For huge inputs a product in the gradient overflows and meets a 0, which gives NaN."
   versions: {jax: "0.10.2", optax: "0.2.9"}
   rows:
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: [every-value, shapes/special, values/magnitudes, values/special], budget_used: .inf, failed: 55}
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: tanh-form/magnitudes, budget_used: .inf, failed: 616}
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32], quantity: grad:input, case: tanh-form/special, budget_used: .inf, failed: 382}
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 55}
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 4}
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: [every-value, values/special], budget_used: .inf, failed: 36}
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: [shapes/special, tanh-form/special], budget_used: .inf, failed: 382}
-  - {op: gelu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 1}
-  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 422}
-  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 14}
-  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: every-value, budget_used: .inf, failed: 52}
-  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32, float64], quantity: grad:input, case: [shapes/special, values/special], budget_used: .inf, failed: 206}
-  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32, float64], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 3}
-  - {op: mish, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: every-value, budget_used: .inf, failed: 8}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: every-value, budget_used: .inf, failed: 732}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: [shapes/special, values/special], budget_used: .inf, failed: 220}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float16, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 28}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: every-value, budget_used: .inf, failed: 58}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 6}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: every-value, budget_used: .inf, failed: 8}
-  - {op: silu, backend: [jax, jax:cuda, jax:cuda:eager, jax:eager], dtype: float64, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 1}
+  - {op: gelu, backend: [jax, jax:eager], dtype: float16, quantity: grad:input, case: [every-value, shapes/special, values/magnitudes, values/special], budget_used: .inf, failed: 55}
+  - {op: gelu, backend: [jax, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: tanh-form/magnitudes, budget_used: .inf, failed: 616}
+  - {op: gelu, backend: [jax, jax:eager], dtype: [float16, bfloat16, float32], quantity: grad:input, case: tanh-form/special, budget_used: .inf, failed: 382}
+  - {op: gelu, backend: [jax, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 55}
+  - {op: gelu, backend: [jax, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 4}
+  - {op: gelu, backend: [jax, jax:eager], dtype: float64, quantity: grad:input, case: [every-value, values/special], budget_used: .inf, failed: 36}
+  - {op: gelu, backend: [jax, jax:eager], dtype: float64, quantity: grad:input, case: [shapes/special, tanh-form/special], budget_used: .inf, failed: 382}
+  - {op: gelu, backend: [jax, jax:eager], dtype: float64, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 1}
+  - {op: mish, backend: [jax, jax:eager], dtype: float16, quantity: grad:input, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 422}
+  - {op: mish, backend: [jax, jax:eager], dtype: float16, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 14}
+  - {op: mish, backend: [jax, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: every-value, budget_used: .inf, failed: 52}
+  - {op: mish, backend: [jax, jax:eager], dtype: [bfloat16, float32, float64], quantity: grad:input, case: [shapes/special, values/special], budget_used: .inf, failed: 206}
+  - {op: mish, backend: [jax, jax:eager], dtype: [bfloat16, float32, float64], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 3}
+  - {op: mish, backend: [jax, jax:eager], dtype: float64, quantity: grad:input, case: every-value, budget_used: .inf, failed: 8}
+  - {op: silu, backend: [jax, jax:eager], dtype: float16, quantity: grad:input, case: every-value, budget_used: .inf, failed: 732}
+  - {op: silu, backend: [jax, jax:eager], dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: [shapes/special, values/special], budget_used: .inf, failed: 220}
+  - {op: silu, backend: [jax, jax:eager], dtype: float16, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 28}
+  - {op: silu, backend: [jax, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: every-value, budget_used: .inf, failed: 58}
+  - {op: silu, backend: [jax, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 6}
+  - {op: silu, backend: [jax, jax:eager], dtype: float64, quantity: grad:input, case: every-value, budget_used: .inf, failed: 8}
+  - {op: silu, backend: [jax, jax:eager], dtype: float64, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 1}

@@ -4,19 +4,19 @@ findings:
 - reason: "A class with a -inf logit and a zero target gives 0·inf, so the loss for probability targets is NaN."
   versions: {tensorflow: "2.22.1"}
   rows:
-  - {op: cross_entropy, backend: [tensorflow, tensorflow:cuda], dtype: float32, quantity: value, case: ce-masked-class, budget_used: .inf, failed: 1}
-  - {op: cross_entropy, backend: [tensorflow, tensorflow:cuda], dtype: [float16, bfloat16, float32, float64], quantity: value, case: soft-targets/masked, budget_used: .inf, failed: 37}
+  - {op: cross_entropy, backend: tensorflow, dtype: float32, quantity: value, case: ce-masked-class, budget_used: .inf, failed: 1}
+  - {op: cross_entropy, backend: tensorflow, dtype: [float16, bfloat16, float32, float64], quantity: value, case: soft-targets/masked, budget_used: .inf, failed: 37}
 - reason: "An infinite logit that is right gives NaN, not the limit 0."
   versions: {tensorflow: "2.22.1"}
   rows:
-  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [float16, bfloat16, float32, float64], quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
+  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:xla], dtype: [float16, bfloat16, float32, float64], quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
 - reason: "Not a fault: TensorFlow requires targets that sum to 1, and a compiled call cannot refuse others."
   versions: {tensorflow: "2.22.1"}
   rows:
-  - {op: cross_entropy, backend: [tensorflow:cuda:xla, tensorflow:xla], dtype: float16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 63}
-  - {op: cross_entropy, backend: [tensorflow:cuda:xla, tensorflow:xla], dtype: bfloat16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 7.9}
-  - {op: cross_entropy, backend: [tensorflow:cuda:xla, tensorflow:xla], dtype: float32, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 1.1e+04}
-  - {op: cross_entropy, backend: [tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 5.9e+12}
+  - {op: cross_entropy, backend: tensorflow:xla, dtype: float16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 63}
+  - {op: cross_entropy, backend: tensorflow:xla, dtype: bfloat16, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 7.9}
+  - {op: cross_entropy, backend: tensorflow:xla, dtype: float32, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 1.1e+04}
+  - {op: cross_entropy, backend: tensorflow:xla, dtype: float64, quantity: grad:input, case: soft-targets-unnormalised, budget_used: 5.9e+12}
 - reason: "A mean in float16 holds the sum and the count in float16, which overflow past 65,504."
   versions: {tensorflow: "2.22.1"}
   report: "tensorflow/tensorflow#56890"
@@ -61,14 +61,14 @@ findings:
 - reason: "With pos_weight, the gradient at a logit of 0 is 0, although the loss is smooth there."
   versions: {tensorflow: "2.22.1"}
   rows:
-  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float16, quantity: grad:input, case: pos-weight/zero, budget_used: 2.8e+02}
-  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: bfloat16, quantity: grad:input, case: [pos-weight/magnitudes, pos-weight/zero], budget_used: 34}
-  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float32, quantity: grad:input, case: [pos-weight/magnitudes, pos-weight/zero], budget_used: 2.8e+05}
-  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: [pos-weight/magnitudes, pos-weight/zero], budget_used: 1.5e+14}
+  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: pos-weight/zero, budget_used: 2.8e+02}
+  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:xla], dtype: bfloat16, quantity: grad:input, case: [pos-weight/magnitudes, pos-weight/zero], budget_used: 34}
+  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:xla], dtype: float32, quantity: grad:input, case: [pos-weight/magnitudes, pos-weight/zero], budget_used: 2.8e+05}
+  - {op: binary_cross_entropy_with_logits, backend: [tensorflow, tensorflow:xla], dtype: float64, quantity: grad:input, case: [pos-weight/magnitudes, pos-weight/zero], budget_used: 1.5e+14}
 - reason: "TensorFlow rounds the slope to float32, also for float64 input."
   versions: {tensorflow: "2.22.1"}
   rows:
-  - {op: leaky_relu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: [value, grad:input], case: [curve, every-value, layouts, long, shapes, slope, slopes/magnitudes, slopes/normal, slopes/special, values/exp-limits, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 1.2e+07}
+  - {op: leaky_relu, backend: [tensorflow, tensorflow:xla], dtype: float64, quantity: [value, grad:input], case: [curve, every-value, layouts, long, shapes, slope, slopes/magnitudes, slopes/normal, slopes/special, values/exp-limits, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 1.2e+07}
 - reason: "exp(x) - 1 cancels just below zero."
   versions: {tensorflow: "2.22.1"}
   report: "tensorflow/tensorflow#116943"
@@ -83,31 +83,31 @@ findings:
 - reason: "TensorFlow rounds GELU's constants to float32, also for float64 input."
   versions: {tensorflow: "2.22.1"}
   rows:
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: [layouts, long, shapes, tanh-form/near-zero, tanh-form/normal, tanh-form/saturating, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 1.3e+06}
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: value, case: [every-value, layouts, long, shapes, tanh-form/magnitudes, tanh-form/near-zero, tanh-form/normal, tanh-form/saturating, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 1.2e+06}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: float64, quantity: grad:input, case: [layouts, long, shapes, tanh-form/near-zero, tanh-form/normal, tanh-form/saturating, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 1.3e+06}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: float64, quantity: value, case: [every-value, layouts, long, shapes, tanh-form/magnitudes, tanh-form/near-zero, tanh-form/normal, tanh-form/saturating, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 1.2e+06}
 - reason: "At -inf the gate is 0, and 0·inf gives NaN, not the limit 0."
   versions: {tensorflow: "2.22.1"}
   rows:
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, gelu-inf], budget_used: .inf, failed: 1}
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [float16, bfloat16, float32], quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 316}
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 947}
-  - {op: silu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [float16, float32, float64], quantity: value, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 473}
-  - {op: silu, backend: [tensorflow, tensorflow:cuda], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
-  - {op: silu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: bfloat16, quantity: value, case: every-value, budget_used: .inf, failed: 1}
-  - {op: silu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: bfloat16, quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 315}
+  - {op: gelu, backend: tensorflow, dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, gelu-inf], budget_used: .inf, failed: 1}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: [float16, bfloat16, float32], quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 316}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: float64, quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 947}
+  - {op: silu, backend: [tensorflow, tensorflow:xla], dtype: [float16, float32, float64], quantity: value, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 473}
+  - {op: silu, backend: tensorflow, dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: silu, backend: [tensorflow, tensorflow:xla], dtype: bfloat16, quantity: value, case: every-value, budget_used: .inf, failed: 1}
+  - {op: silu, backend: [tensorflow, tensorflow:xla], dtype: bfloat16, quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 315}
 - reason: "For huge inputs a product in the gradient overflows and meets a 0, which gives NaN."
   versions: {tensorflow: "2.22.1"}
   rows:
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float16, quantity: grad:input, case: [every-value, shapes/special, values/magnitudes, values/special], budget_used: .inf, failed: 55}
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float16, quantity: grad:input, case: [tanh-form/magnitudes, tanh-form/special], budget_used: .inf, failed: 496}
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [bfloat16, float32], quantity: grad:input, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 55}
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [bfloat16, float32], quantity: grad:input, case: tanh-form/magnitudes, budget_used: .inf, failed: 608}
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [bfloat16, float32], quantity: grad:input, case: tanh-form/special, budget_used: .inf, failed: 382}
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: [bfloat16, float32], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 4}
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: [every-value, shapes/special, tanh-form/magnitudes, tanh-form/special], budget_used: .inf, failed: 773}
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 30}
-  - {op: gelu, backend: [tensorflow, tensorflow:cuda, tensorflow:cuda:xla, tensorflow:xla], dtype: float64, quantity: grad:input, case: values/special, budget_used: .inf, failed: 418}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: [every-value, shapes/special, values/magnitudes, values/special], budget_used: .inf, failed: 55}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: float16, quantity: grad:input, case: [tanh-form/magnitudes, tanh-form/special], budget_used: .inf, failed: 496}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: [bfloat16, float32], quantity: grad:input, case: [every-value, shapes/special, values/special], budget_used: .inf, failed: 55}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: [bfloat16, float32], quantity: grad:input, case: tanh-form/magnitudes, budget_used: .inf, failed: 608}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: [bfloat16, float32], quantity: grad:input, case: tanh-form/special, budget_used: .inf, failed: 382}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: [bfloat16, float32], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 4}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: float64, quantity: grad:input, case: [every-value, shapes/special, tanh-form/magnitudes, tanh-form/special], budget_used: .inf, failed: 773}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: float64, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 30}
+  - {op: gelu, backend: [tensorflow, tensorflow:xla], dtype: float64, quantity: grad:input, case: values/special, budget_used: .inf, failed: 418}
 - reason: "The softplus is exp(x) below log(eps) + 2, which is too early: it is up to 3% too large in bfloat16."
   versions: {tensorflow: "2.22.1"}
   rows:

@@ -4,24 +4,24 @@ findings:
 - reason: "A class with a -inf logit and a zero target gives 0·inf, so the loss for probability targets is NaN."
   versions: {torch: "2.13.0"}
   rows:
-  - {op: cross_entropy, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: float32, quantity: value, case: ce-masked-class, budget_used: .inf, failed: 1}
-  - {op: cross_entropy, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: soft-targets/masked, budget_used: .inf, failed: 37}
+  - {op: cross_entropy, backend: torch, dtype: float32, quantity: value, case: ce-masked-class, budget_used: .inf, failed: 1}
+  - {op: cross_entropy, backend: torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: soft-targets/masked, budget_used: .inf, failed: 37}
 - reason: "An infinite logit that is right gives NaN, not the limit 0."
   versions: {torch: "2.13.0"}
   report: "pytorch/pytorch#49844"
   rows:
-  - {op: binary_cross_entropy_with_logits, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
+  - {op: binary_cross_entropy_with_logits, backend: torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
 - reason: "A class that has no mass in either distribution gives 0·inf, so the divergence is NaN."
   versions: {torch: "2.13.0"}
   rows:
-  - {op: kl_div, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: float32, quantity: value, case: kl-zero-target-masked, budget_used: .inf, failed: 1}
-  - {op: kl_div, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [log-target/sparse, values/masked], budget_used: .inf, failed: 1266}
+  - {op: kl_div, backend: torch, dtype: float32, quantity: value, case: kl-zero-target-masked, budget_used: .inf, failed: 1}
+  - {op: kl_div, backend: torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [log-target/sparse, values/masked], budget_used: .inf, failed: 1266}
 - reason: "An ignored row in which every class is masked gets NaN gradients, not 0."
   versions: {torch: "2.13.0"}
   report: "pytorch/pytorch#11551"
   rows:
-  - {op: cross_entropy, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: float32, quantity: grad:input, case: ce-ignored-row-inf-grad, budget_used: .inf, failed: 2}
-  - {op: cross_entropy, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: padding, budget_used: .inf, failed: 804}
+  - {op: cross_entropy, backend: torch, dtype: float32, quantity: grad:input, case: ce-ignored-row-inf-grad, budget_used: .inf, failed: 2}
+  - {op: cross_entropy, backend: torch, dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: padding, budget_used: .inf, failed: 804}
 - reason: "The backward pass raises for a rank-4 input that is not contiguous."
   versions: {torch: "2.13.0"}
   report: "pytorch/pytorch#175084"
@@ -72,29 +72,29 @@ findings:
   versions: {torch: "2.13.0"}
   report: "pytorch/pytorch#192318"
   rows:
-  - {op: gelu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
-  - {op: gelu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 316}
-  - {op: gelu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: gelu, backend: torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
+  - {op: gelu, backend: torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, tanh-form/special, values/special], budget_used: .inf, failed: 316}
+  - {op: gelu, backend: torch, dtype: [float16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
 - reason: "At -inf the gate is 0, and 0·inf gives NaN, not the limit 0."
   versions: {torch: "2.13.0"}
   rows:
-  - {op: mish, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
-  - {op: mish, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
-  - {op: mish, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
-  - {op: silu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
-  - {op: silu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
-  - {op: silu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: mish, backend: torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
+  - {op: mish, backend: torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
+  - {op: mish, backend: torch, dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
+  - {op: silu, backend: torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: every-value, budget_used: .inf, failed: 1}
+  - {op: silu, backend: torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special, values/special], budget_used: .inf, failed: 316}
+  - {op: silu, backend: torch, dtype: [float16, bfloat16, float32], quantity: value, case: sweep, budget_used: .inf, failed: 1}
 - reason: "For huge inputs a product in the gradient overflows and meets a 0, which gives NaN."
   versions: {torch: "2.13.0"}
   rows:
-  - {op: gelu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [bfloat16, float32, float64], quantity: grad:input, case: [shapes/special, tanh-form/magnitudes], budget_used: .inf, failed: 608}
-  - {op: gelu, backend: [torch, torch:compile, torch:cuda, torch:cuda:compile], dtype: [bfloat16, float32, float64], quantity: grad:input, case: tanh-form/special, budget_used: .inf, failed: 382}
+  - {op: gelu, backend: torch, dtype: [bfloat16, float32, float64], quantity: grad:input, case: [shapes/special, tanh-form/magnitudes], budget_used: .inf, failed: 608}
+  - {op: gelu, backend: torch, dtype: [bfloat16, float32, float64], quantity: grad:input, case: tanh-form/special, budget_used: .inf, failed: 382}
 - reason: "Not a fault: torch's softplus needs a threshold within exp's range, and a compiled call cannot refuse another."
   versions: {torch: "2.13.0"}
   rows:
-  - {op: softplus, backend: [torch:compile, torch:cuda:compile], dtype: [float16, float64], quantity: [value, grad:input], case: high-threshold, budget_used: .inf, failed: 136}
-  - {op: softplus, backend: [torch:compile, torch:cuda:compile], dtype: [bfloat16, float32], quantity: [value, grad:input], case: high-threshold, budget_used: .inf, failed: 265}
-  - {op: softplus, backend: [torch:compile, torch:cuda:compile], dtype: float32, quantity: [value, grad:input], case: softplus-high-threshold, budget_used: .inf, failed: 1}
+  - {op: softplus, backend: torch:compile, dtype: [float16, float64], quantity: [value, grad:input], case: high-threshold, budget_used: .inf, failed: 136}
+  - {op: softplus, backend: torch:compile, dtype: [bfloat16, float32], quantity: [value, grad:input], case: high-threshold, budget_used: .inf, failed: 265}
+  - {op: softplus, backend: torch:compile, dtype: float32, quantity: [value, grad:input], case: softplus-high-threshold, budget_used: .inf, failed: 1}
 - reason: "In float16 the gradient's floor of 1e-12 is 0, and the quotient overflows before the mean divides it."
   versions: {torch: "2.13.0"}
   rows:

@@ -39,7 +39,8 @@ class Opening(Mode):
         """The 16-bit dtype of the fused op that is open, and the size of its largest argument."""
 
     def written(self, step: Step, args: Any, kwargs: Any) -> Any:
-        func, note = step.function, step.note
+        func: Any = step.function
+        note = step.note
         dtype = self._narrow_dtype(note)
         if rules.is_exact(func, args, kwargs):
             result = self._primitive(func, args, kwargs)

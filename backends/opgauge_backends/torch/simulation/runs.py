@@ -104,12 +104,13 @@ def fetched(tensor: Any) -> Array:
 
 
 def survey(function: Function, call: Call, device: str) -> Survey:
-    devices = [torch.cuda.current_device()] if device == "cuda" else []
+    kind = torch.device(device).type
+    devices = [] if kind == "cpu" else [device]
 
     def states() -> list[Any]:
-        return [torch.get_rng_state(), *map(torch.cuda.get_rng_state, devices)]
+        return [torch.get_rng_state(), *(getattr(torch, kind).get_rng_state(d) for d in devices)]
 
-    with torch.random.fork_rng(devices):
+    with torch.random.fork_rng(devices, device_type=kind):
         before = states()
         found = Run(function, call, device).survey()
         found.draws = not all(map(torch.equal, before, states()))

@@ -15,6 +15,7 @@ from opgauge_backends.torch.simulation import rules
 from opgauge_backends.torch.simulation.tape import Tape, mapped, tensors_in
 
 aten = torch.ops.aten
+_SOFTMAXES = (aten._softmax.default, aten._log_softmax.default)
 _STAND_INS = {
     aten.lift_fresh.default: aten.clone.default,  # or each replay would write to one constant
     aten._efficientzerotensor.default: aten.zeros.default,  # whose own result has no memory
@@ -87,6 +88,8 @@ class Widening(Mode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         func = _STAND_INS.get(func, func)
+        if func in _SOFTMAXES and args[2]:  # on a GPU, a softmax may widen 16 bits as it goes
+            args = (Wide(self.widened(args[0]), torch.float32), args[1], False)
         args, kwargs = rules.with_defaults_of_dtype(func, args), kwargs or {}
         floats = [t for t in tensors_in((*args, *kwargs.values())) if t.is_floating_point()]
         asked = [v for v in (*args, *kwargs.values()) if _is_float_dtype(v)]

@@ -90,7 +90,7 @@ class Benchmark:
         With `keep`, a user's function also returns what it computed, for `verdicts`.
         """
         needed = sum(math.prod(self.shapes[n]) * a.itemsize for n, a in self.trial.tensors.items())
-        needed *= sum(_COPIES if s.worker.backend.device == "cpu" else 1 for s in subjects)
+        needed *= sum(_COPIES if s.worker.backend.is_on_cpu else 1 for s in subjects)
         if needed > (free := psutil.virtual_memory().available):
             cause = f"needs about {needed / 2**30:,.1f} GB, and {free / 2**30:,.1f} GB are free"
             return [(Prepared(Timing.TOO_LARGE, cause), []) for _ in subjects]

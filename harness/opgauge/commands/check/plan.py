@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -65,16 +65,14 @@ class Check:
         in_place = self.given.get("in_place", False)
         in_place = bool(in_place) if isinstance(in_place, int) else tuple(as_list(in_place))
         own = Candidate(self.backend, self.function, in_place, self.timeout)
-        timeout = max(self.timeout, DEFAULT_TIMEOUT)  # the user's is for their kernel
-        others = [Candidate(*each, timeout=timeout) for each in self._others()]
-        with started([own, *others]) as subjects:
+        with self._subjects(own) as subjects:
             jobs = self._jobs(*subjects)
             subjects[0].takes_gradients = bool(self.options.gradients)
             yield subjects[0], jobs
 
-    def _others(self) -> list[tuple[Backend, Function | str]]:
-        """What is started beside the function."""
-        return []
+    def _subjects(self, own: Candidate) -> AbstractContextManager[list[Subject]]:
+        """The function, and whatever is started beside it."""
+        return started([own])
 
     def _jobs(self, subject: Subject, *others: Subject) -> list[Job]:
         raise NotImplementedError
@@ -169,16 +167,16 @@ def checked_function(function: Any, role: str = "function") -> Function | str:
 
 
 def find_backend(framework: str, device: object = None) -> Backend:
-    plain, at, python = framework.partition("@")
-    name, *rest = plain.split(":")
+    """`device` takes the place of any that the name has."""
+    backend = plugins.find_backend(framework)
     if device is not None:
-        kind, _, index = str(device).lower().partition(":")
-        if index not in ("", "0"):
-            raise UsageError(
-                f"choose the GPU of {device} with CUDA_VISIBLE_DEVICES, and say 'cuda'"
-            )
-        rest = [{"gpu": "cuda"}.get(kind, kind), *(p for p in rest if p not in ("cpu", "cuda"))]
-    return plugins.find_backend(":".join([name, *rest]) + at + python).required()
+        plain, at, python = backend.name.partition("@")
+        rest = plain.removeprefix(backend.framework).removeprefix(f":{backend.device}")
+        named = str(device).lower()
+        if f"{backend.framework}:gpu" not in plugins.backends():  # as JAX and TensorFlow call it
+            named = named.replace("gpu", "cuda")
+        backend = plugins.find_backend(f"{backend.framework}:{named}{rest}{at}{python}")
+    return backend.required()
 
 
 def function_name(function: Function | str) -> str:

@@ -1,7 +1,7 @@
 """A check against the user's own reference."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,7 +21,8 @@ from opgauge.core.arrays import is_discrete
 from opgauge.core.backend import Backend
 from opgauge.core.errors import Unavailable, UsageError
 from opgauge.core.formats import FORMATS
-from opgauge.engine.subjects import Subject
+from opgauge.engine.process import DEFAULT_TIMEOUT
+from opgauge.engine.subjects import Candidate, Subject, started
 from opgauge.ops.inputs import DIFFERENTIATED, Input, Inputs, parsed_inputs
 from opgauge.ops.op import Op
 from opgauge.ops.reference import Reference, op_name
@@ -67,8 +68,20 @@ class ReferenceCheck(Check):
         self.sizes = {axis: self.allowed[axis] for axis in sizes or ()}
         self.order, self.declared = order, dict(inputs or {})
 
-    def _others(self) -> list[tuple[Backend, Function | str]]:
-        return [(reference_backend(self.backend), self.reference)]
+    @contextmanager
+    def _subjects(self, own: Candidate) -> Iterator[list[Subject]]:
+        """If torch is not built for the kernel's GPU, the reference runs on the CPU."""
+        backend = reference_backend(self.backend)
+        reference = Candidate(backend, self.reference, timeout=max(self.timeout, DEFAULT_TIMEOUT))
+        with ExitStack() as stack:
+            try:
+                subjects = stack.enter_context(started([own, reference]))
+            except Unavailable:
+                if backend.is_on_cpu or self.backend.framework == backend.framework:
+                    raise
+                on_cpu = replace(reference, backend=find_backend(backend.name, "cpu"))
+                subjects = stack.enter_context(started([own, on_cpu]))
+            yield subjects
 
     def _jobs(self, subject: Subject, *others: Subject) -> list[Job]:
         (subject.reference,) = others
@@ -171,8 +184,10 @@ def reference_backend(kernel: Backend, mode: str = "") -> Backend:
     """torch, on the kernel's device. It is in the kernel's environment if that is torch's too."""
     python = f"@{kernel.python}" if kernel.python and kernel.framework == "torch" else ""
     name = ":".join(filter(None, ["torch", mode])) + python
-    try:
+    with suppress(Unavailable):
         return find_backend(name, kernel.device)
+    try:
+        return find_backend(name)
     except Unavailable as reason:
         raise Unavailable(f"a reference runs in torch, and {reason}") from None
 

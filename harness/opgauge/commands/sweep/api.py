@@ -24,6 +24,8 @@ from opgauge.results.gate.gate import DEFAULT_REACH, checked_reach, reach_flag
 from opgauge.results.results import Results
 
 _DTYPES = ("float16", "bfloat16", "float32")
+_MOST_ON_A_DEVICE = 4
+"""Workers. Each has a context there, and scans its outputs on one core of the host."""
 _Units = Sequence[tuple[str, Part]]
 
 
@@ -127,7 +129,8 @@ def _swept(subjects: Sequence[Subject], units: _Units) -> list[tuple[str, Record
 
 
 def _workers(candidate: Candidate, jobs: int | None, is_long: bool) -> int:
-    return (jobs or cores()) if is_long and candidate.backend.device == "cpu" else 1
+    most = cores() if candidate.backend.is_on_cpu else min(cores(), _MOST_ON_A_DEVICE)
+    return (jobs or most) if is_long else 1
 
 
 def _locally(

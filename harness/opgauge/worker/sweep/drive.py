@@ -11,52 +11,40 @@ from opgauge.worker.call import Call
 from opgauge.worker.host import Host
 from opgauge.worker.sweep.columns import BLOCK
 
-_CHUNK = {"cpu": 2**18, "cuda": 2**26}
-"""Inputs in one call: few enough to stay in a CPU's cache, or enough to fill a GPU."""
+_CHUNK_ON_CPU, _CHUNK_ON_DEVICE = 2**18, 2**23
+"""Inputs in one call: few enough to stay in a CPU's cache, or enough to hide a GPU's launch."""
 
 
 def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> Array:
     """Each block's statistics."""
     try:
-        from opgauge.worker.sweep.scan import scan_on_cpu
-
-        if host.adapter.device == "cuda":
-            from opgauge.worker.sweep.scan_gpu import scan_on_gpu
+        from opgauge.worker.sweep.scan import scan_outputs
     except ModuleNotFoundError as error:
-        package = "'numba-cuda[cu13]'" if host.adapter.device == "cuda" else error.name
-        install = f"{sys.executable} -m pip install {package}"
+        install = f"{sys.executable} -m pip install {error.name}"
         raise Unavailable(f"a float32 sweep needs {error.name}; run: {install}") from None
 
     adapter, size, statistics = host.adapter, _chunk(host), []
     with host.scope("float32"):
         for bits in range(first_bits, first_bits + count, size):
             inputs = adapter.float32_range(bits, size)
-            got = _outputs(host, call, inputs)
+            got = adapter.fetch(_outputs(host, call, inputs))
             if bits == first_bits and host.function:
                 _require_unchanged(adapter.fetch(inputs), bits)
-            if adapter.device == "cuda":
-                if tuple(got.shape) != (size,) or "float32" not in str(got.dtype):
-                    raise ValueError(f"on a GPU the result must be {size} float32 values")
-                adapter.synchronize(got)
-                statistics.append(scan_on_gpu(got, bits, spans))
-            else:
-                statistics.append(scan_on_cpu(_float32(adapter.fetch(got), size), bits, spans))
+            statistics.append(scan_outputs(_float32(got, size), bits, spans))
     return np.concatenate(statistics)
 
 
 def blocks(host: Host, call: Call, first_bits: list[int]) -> Array:
     """The outputs of some blocks, from the very calls that `scan` made."""
-    size, chunk, got, picked = _chunk(host), None, None, []
+    size, chunk, got, picked = _chunk(host), None, np.empty(0), []
     with host.scope("float32"):
         for bits in first_bits:
             if bits - bits % size != chunk:
                 chunk = bits - bits % size
-                got = _outputs(host, call, host.adapter.float32_range(chunk, size))
-                got = host.adapter.fetch(got) if host.adapter.device == "cpu" else got
-            block = got[bits % size : bits % size + BLOCK]  # type: ignore[index]
-            picked.append(
-                block.copy() if isinstance(block, np.ndarray) else host.adapter.fetch(block)
-            )
+                got = host.adapter.fetch(
+                    _outputs(host, call, host.adapter.float32_range(chunk, size))
+                )
+            picked.append(got[bits % size : bits % size + BLOCK].copy())
     return np.concatenate(picked)
 
 
@@ -66,7 +54,7 @@ def files_used(host: Host) -> dict[str, str]:
 
 
 def _chunk(host: Host) -> int:
-    return _CHUNK.get(host.adapter.device, _CHUNK["cpu"])
+    return _CHUNK_ON_CPU if host.adapter.device == "cpu" else _CHUNK_ON_DEVICE
 
 
 def _require_unchanged(inputs: Array, first_bits: int) -> None:

@@ -17,7 +17,8 @@ if "OPGAUGE_NUMBA_CACHE_DIR" in os.environ:
 _INFINITY_BITS, _WITHOUT_SIGN = 0x7FF << 52, 2**63 - 1
 
 
-def scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: Any) -> None:
+@numba.njit(fastmath={"contract"}, error_model="numpy", cache=True)  # type: ignore[untyped-decorator]
+def _scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: Any) -> None:
     """Fills in one block's row of `statistics`, which starts as zeros."""
     low, high = 0, spans.shape[0]
     bits = first_bits + block * BLOCK
@@ -79,16 +80,13 @@ def scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: An
         out[c.ULPS] = out[c.USED] = np.inf
 
 
-_scan_block = numba.njit(fastmath={"contract"}, error_model="numpy", cache=True)(scan_block)
-
-
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _scan_blocks(got: Any, first_bits: int, spans: Any, statistics: Any) -> None:
     for block in range(statistics.shape[0]):
         _scan_block(got, block, first_bits, spans, statistics)
 
 
-def scan_on_cpu(got: Array, first_bits: int, spans: Array) -> Array:
+def scan_outputs(got: Array, first_bits: int, spans: Array) -> Array:
     statistics = np.zeros((got.size // BLOCK, c.STATISTICS), np.float32)
     got = np.ascontiguousarray(got).view()
     got.flags.writeable = False  # one signature to compile, whichever framework made it
