@@ -237,7 +237,10 @@ class Bendable(Adapter):
 
 @hookimpl
 def opgauge_backends():
-    return [Backend("bendable", "bendable:Bendable", default=False)]
+    return [
+        Backend("bendable", "bendable:Bendable", default=False),
+        Backend("bendable:abacus", "bendable:Bendable", device="abacus", default=False),
+    ]
 """
 _THREE_CASES = """
 op: relu

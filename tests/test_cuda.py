@@ -1,7 +1,5 @@
 """The CUDA paths. They need a GPU, and a build of each framework that can use it."""
 
-import importlib.util
-
 import pytest
 
 import opgauge
@@ -37,9 +35,24 @@ def test_timing_waits_for_the_device(backend):
     assert (results.timings["of_copy"] < 1.5).all()
 
 
-def test_a_sweep_is_judged_on_the_device(backend):
-    if not importlib.util.find_spec("numba_cuda"):
-        pytest.skip("needs numba-cuda")
+def test_a_sweep_covers_every_input(backend):
     (row,) = opgauge.sweep(ops="tanh", backends=backend, dtypes="float32").sweeps.to_dict("records")
     assert row["inputs"] == 2**32
     assert 0.49 < row["max_ulps_normal"] < 16
+
+
+def test_a_reference_runs_on_the_kernels_gpu():
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    device, seen = f"cuda:{torch.cuda.device_count() - 1}", set()
+
+    def reference(x, weight):
+        seen.add(x.device)
+        # On a GPU each of these two is an op of its own.
+        normed = torch.nn.functional.rms_norm(x, weight.shape, weight)
+        return normed.softmax(-1, dtype=torch.float32)
+
+    inputs = {"x": "values[n, h]", "weight": "weights[h]"}
+    opgauge.check(reference, reference, inputs=inputs, device=device, cases="inputs").assert_ok()
+    assert seen == {torch.device(device)}

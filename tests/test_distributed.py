@@ -5,10 +5,12 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 
 import pandas as pd
 import psutil
 import pytest
+from distributed import Client
 
 import opgauge
 from conftest import RUN, opgauge_command
@@ -75,15 +77,16 @@ def cluster(bendable, tmp_path):
             return process
 
         start("scheduler", "--port", "0")
-        workers = [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
+        worker = ("worker", "--nthreads", "1", "--no-nanny")
+        workers = [start(*worker) for _ in range(2)]
         wait_for(lambda: file.exists() and file.read_text().endswith("}"))
-        yield json.loads(file.read_text())["address"], workers, env
+        yield json.loads(file.read_text())["address"], workers, env, partial(start, *worker)
 
 
 def test_dask_gives_the_local_table_even_when_a_worker_is_killed(
     cli, bendable, write, cluster, tmp_path
 ):
-    address, workers, env = cluster
+    address, workers, env, start_worker = cluster
     write("spec.yaml", MANY)
     cli(*RUN, "--out", "local", env=bendable(FAULTY), status=1)
     command = opgauge_command(*RUN, "--scheduler", address, "--out", "spread")
@@ -102,3 +105,14 @@ def test_dask_gives_the_local_table_even_when_a_worker_is_killed(
     assert_same(tmp_path, "sweeps")
     text = cli("run", "--backend", "torch:cuda", "--scheduler", address, status=3).text
     assert "--resources GPU=1" in text
+
+    # The CPU's backend does not wait for the one worker that has a device.
+    with_device = start_worker("--resources", "GPU=1")
+    with Client(address, set_as_default=False) as client:
+        client.wait_for_workers(2)
+    both = ("run", "spec.yaml", "--backend", "bendable:abacus", "--backend", "bendable")
+    cli(*both, "--out", "local", env=bendable(FAULTY), status=1)
+    calls.unlink()
+    cli(*both, "--scheduler", address, "--out", "spread", env=bendable(FAULTY), status=1)
+    assert_same(tmp_path, "results")
+    assert set(calls.read_text().split()) > {str(with_device.pid)}

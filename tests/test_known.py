@@ -105,12 +105,12 @@ def confirm(trial, quantity, judgement):
 
 
 def named_rows(entry, op):
-    """Those on a CPU, the cheapest first: on a default backend, and then the shortest."""
+    """The cheapest first: on a default backend, and then the shortest."""
     named = [
         (plugins.find_backend(backend), case, dtype, quantity, rows.verdict)
         for rows in entry.rows
         for name, pattern, backend, dtype, quantity in rows.combinations()
-        if name == op and "cuda" not in backend
+        if name == op
         for case in cases_of(op)
         if matches(case.name, [pattern]) and dtype in case.dtypes
     ]

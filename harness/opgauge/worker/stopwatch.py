@@ -123,14 +123,16 @@ def copy_rate(host: Host) -> float:
             partial(np.copyto, *np.ones((2, _BEYOND_CACHE_BYTES), np.uint8)), number=1
         )
     else:
-        times = host.adapter.time(partial(host.adapter.copy, _large_buffer(host)), 20, None)
+        with host.scope("float32"):
+            times = host.adapter.time(partial(host.adapter.copy, _large_buffer(host)), 20, None)
     return 2 * _BEYOND_CACHE_BYTES / statistics.median(times)
 
 
 def _large_buffer(host: Host) -> Any:
     """Copying it empties a GPU's cache."""
     if "buffer" not in host.held:
-        host.held["buffer"] = host.adapter.place(np.zeros(_BEYOND_CACHE_BYTES // 4, np.float32))
+        with host.scope("float32"):  # which picks TensorFlow's device
+            host.held["buffer"] = host.adapter.place(np.zeros(_BEYOND_CACHE_BYTES // 4, np.float32))
     return host.held["buffer"]
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from opgauge.cases.selection import Selection, matches, without_python
 from opgauge.core import plugins
 from opgauge.core.errors import UsageError
-from opgauge.core.faults import FAULTY, FINITE, SOUND, Kind, faults_from_text
+from opgauge.core.faults import FAULTY, FINITE, OF_ELEMENTS, SOUND, Kind, faults_from_text
 from opgauge.results.gate import ledger
 from opgauge.results.gate.ledger import Entry, Faulty
 from opgauge.results.rows import ResultRow
@@ -75,7 +75,7 @@ def _is_alike(row: ResultRow, rows: Faulty) -> bool:
     if rows.verdict == "error":
         return Kind.RAISES in kinds
     if rows.budget_used == math.inf:
-        return row.budget_used == math.inf
+        return row.kind in OF_ELEMENTS and row.budget_used == math.inf
     return row.budget_used < math.inf or not kinds.isdisjoint(FINITE)
 
 
