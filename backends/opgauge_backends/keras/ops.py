@@ -76,8 +76,8 @@ def binary_cross_entropy_with_logits(
         loss = keras.losses.BinaryCrossentropy
         return each_element(loss, x, target, reduction, weight, from_logits=True)
     logits, t = widen(x), widen(target)
-    losses = times(weighted(t, pos_weight), keras.activations.softplus(-logits))
-    losses += times(1 - t, keras.activations.softplus(logits))
+    losses = times(weighted(t, pos_weight), -keras.activations.log_sigmoid(logits))
+    losses += times(1 - t, -keras.activations.log_sigmoid(-logits))
     return keras.ops.cast(reduce(weighted(losses, weight), reduction), x.dtype)
 
 
@@ -179,7 +179,7 @@ def softplus(x: Tensor, beta: float, threshold: float) -> Tensor:
     z = widen(x)
     linear = beta * z > 40  # where the rest is lost in any dtype, and beta·x might overflow
     curved = (
-        keras.activations.softplus(beta * keras.ops.where(linear, keras.ops.zeros_like(z), z))
+        -keras.activations.log_sigmoid(-beta * keras.ops.where(linear, keras.ops.zeros_like(z), z))
         / beta
     )
     return keras.ops.cast(keras.ops.where(linear, z, curved), x.dtype)

@@ -95,55 +95,56 @@ findings:
   versions: {keras: "3.16.0", jax: "0.10.2"}
   rows:
   - {op: cross_entropy, backend: keras:jax, dtype: float32, quantity: value, case: ce-masked-class, budget_used: .inf, failed: 1}
-  - {op: cross_entropy, backend: keras:jax, dtype: [float16, bfloat16, float32], quantity: value, case: [soft-targets/masked/target=one-hot, soft-targets/masked/target=probabilities], budget_used: .inf, failed: 37}
+  - {op: cross_entropy, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [soft-targets/masked/target=one-hot, soft-targets/masked/target=probabilities], budget_used: .inf, failed: 37}
 - reason: "An infinite logit that is right gives NaN, not the limit 0."
   versions: {keras: "3.16.0", jax: "0.10.2"}
   rows:
-  - {op: binary_cross_entropy_with_logits, backend: keras:jax, dtype: [float16, bfloat16, float32], quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
+  - {op: binary_cross_entropy_with_logits, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
 - reason: "At -inf the gate is 0, and 0·inf gives NaN, not the limit 0."
   versions: {keras: "3.16.0", jax: "0.10.2"}
   rows:
-  - {op: gelu, backend: keras:jax, dtype: [float16, bfloat16], quantity: value, case: every-value, budget_used: .inf, failed: 1}
+  - {op: gelu, backend: keras:jax, dtype: [float16, bfloat16], quantity: value, case: [every-value, shapes/special/7, sweep], budget_used: .inf, failed: 1}
   - {op: gelu, backend: keras:jax, dtype: float32, quantity: value, case: [gelu-inf, shapes/special/7], budget_used: .inf, failed: 1}
-  - {op: gelu, backend: keras:jax, dtype: bfloat16, quantity: value, case: [shapes/special/1025, shapes/special/3x5x17], budget_used: .inf, failed: 79}
-  - {op: gelu, backend: keras:jax, dtype: float16, quantity: value, case: shapes/special/2x3x5x7, budget_used: .inf, failed: 17}
-  - {op: gelu, backend: keras:jax, dtype: [float16, bfloat16, float32], quantity: value, case: [tanh-form/special, values/special], budget_used: .inf, failed: 191}
-  - {op: mish, backend: keras:jax, dtype: [float16, bfloat16], quantity: value, case: every-value, budget_used: .inf, failed: 1}
-  - {op: mish, backend: keras:jax, dtype: bfloat16, quantity: value, case: shapes/special/1025, budget_used: .inf, failed: 79}
-  - {op: mish, backend: keras:jax, dtype: float32, quantity: value, case: [shapes/special/2x3x5x7, shapes/special/2x64], budget_used: .inf, failed: 16}
-  - {op: mish, backend: keras:jax, dtype: float16, quantity: value, case: shapes/special/3x5x17, budget_used: .inf, failed: 20}
-  - {op: mish, backend: keras:jax, dtype: [float16, bfloat16, float32], quantity: value, case: values/special, budget_used: .inf, failed: 191}
-  - {op: silu, backend: keras:jax, dtype: bfloat16, quantity: value, case: every-value, budget_used: .inf, failed: 1}
-  - {op: silu, backend: keras:jax, dtype: float16, quantity: value, case: shapes/special/7, budget_used: .inf, failed: 1}
-  - {op: silu, backend: keras:jax, dtype: float32, quantity: value, case: [shapes/special/1025, shapes/special/2x3x5x7], budget_used: .inf, failed: 79}
-  - {op: silu, backend: keras:jax, dtype: bfloat16, quantity: value, case: shapes/special/2x64, budget_used: .inf, failed: 10}
-  - {op: silu, backend: keras:jax, dtype: float16, quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 473}
-  - {op: silu, backend: keras:jax, dtype: [bfloat16, float32], quantity: value, case: values/special, budget_used: .inf, failed: 191}
+  - {op: gelu, backend: keras:jax, dtype: float64, quantity: value, case: shapes/special/7, budget_used: .inf, failed: 1}
+  - {op: gelu, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special/1025, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17], budget_used: .inf, failed: 79}
+  - {op: gelu, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special/1x4099, tanh-form/special, values/special], budget_used: .inf, failed: 316}
+  - {op: mish, backend: keras:jax, dtype: [float16, bfloat16], quantity: value, case: [every-value, sweep], budget_used: .inf, failed: 1}
+  - {op: mish, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special/1025, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17], budget_used: .inf, failed: 79}
+  - {op: mish, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special/1x4099, values/special], budget_used: .inf, failed: 316}
+  - {op: silu, backend: keras:jax, dtype: bfloat16, quantity: value, case: [every-value, shapes/special/7, sweep], budget_used: .inf, failed: 1}
+  - {op: silu, backend: keras:jax, dtype: [float16, float32, float64], quantity: value, case: shapes/special/7, budget_used: .inf, failed: 1}
+  - {op: silu, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special/1025, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17], budget_used: .inf, failed: 79}
+  - {op: silu, backend: keras:jax, dtype: float16, quantity: value, case: [every-value, shapes/special/1x4099, sweep, values/special], budget_used: .inf, failed: 473}
+  - {op: silu, backend: keras:jax, dtype: [bfloat16, float32, float64], quantity: value, case: [shapes/special/1x4099, values/special], budget_used: .inf, failed: 315}
 - reason: "For huge inputs a product in the gradient overflows and meets a 0, which gives NaN."
   versions: {keras: "3.16.0", jax: "0.10.2"}
   rows:
-  - {op: gelu, backend: keras:jax, dtype: bfloat16, quantity: grad:input, case: [every-value, shapes/special/3x5x17, values/magnitudes], budget_used: .inf, failed: 2}
-  - {op: gelu, backend: keras:jax, dtype: float32, quantity: grad:input, case: [every-value, values/magnitudes], budget_used: .inf, failed: 2}
-  - {op: gelu, backend: keras:jax, dtype: float16, quantity: grad:input, case: shapes/special/2x3x5x7, budget_used: .inf, failed: 1}
-  - {op: gelu, backend: keras:jax, dtype: float16, quantity: grad:input, case: [every-value, values/magnitudes, values/special], budget_used: .inf, failed: 47}
-  - {op: gelu, backend: keras:jax, dtype: bfloat16, quantity: grad:input, case: [shapes/special/1025, values/special], budget_used: .inf, failed: 26}
-  - {op: gelu, backend: keras:jax, dtype: float32, quantity: grad:input, case: values/special, budget_used: .inf, failed: 28}
-  - {op: gelu, backend: keras:jax, dtype: [float16, bfloat16, float32], quantity: grad:input, case: [tanh-form/magnitudes, tanh-form/special], budget_used: .inf, failed: 615}
-  - {op: mish, backend: keras:jax, dtype: float32, quantity: grad:input, case: [shapes/special/2x64, shapes/special/7, values/magnitudes], budget_used: .inf, failed: 9}
-  - {op: mish, backend: keras:jax, dtype: bfloat16, quantity: grad:input, case: [shapes/special/3x1, values/magnitudes], budget_used: .inf, failed: 1}
-  - {op: mish, backend: keras:jax, dtype: bfloat16, quantity: grad:input, case: [every-value, shapes/special/1025], budget_used: .inf, failed: 51}
-  - {op: mish, backend: keras:jax, dtype: float32, quantity: grad:input, case: [every-value, shapes/special/2x3x5x7], budget_used: .inf, failed: 47}
-  - {op: mish, backend: keras:jax, dtype: float16, quantity: grad:input, case: [shapes/special/3x5x17, values/magnitudes], budget_used: .inf, failed: 12}
-  - {op: mish, backend: keras:jax, dtype: float16, quantity: grad:input, case: [every-value, values/special], budget_used: .inf, failed: 380}
-  - {op: mish, backend: keras:jax, dtype: [bfloat16, float32], quantity: grad:input, case: values/special, budget_used: .inf, failed: 118}
-  - {op: silu, backend: keras:jax, dtype: float32, quantity: grad:input, case: [shapes/special/2x3x5x7, values/magnitudes], budget_used: .inf, failed: 8}
-  - {op: silu, backend: keras:jax, dtype: bfloat16, quantity: grad:input, case: [shapes/special/2x64, values/magnitudes], budget_used: .inf, failed: 4}
+  - {op: gelu, backend: keras:jax, dtype: float64, quantity: grad:input, case: [every-value, shapes/special/1025, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17], budget_used: .inf, failed: 6}
+  - {op: gelu, backend: keras:jax, dtype: float32, quantity: grad:input, case: [every-value, shapes/special/1025, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17, values/magnitudes], budget_used: .inf, failed: 6}
+  - {op: gelu, backend: keras:jax, dtype: bfloat16, quantity: grad:input, case: [every-value, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17, values/magnitudes], budget_used: .inf, failed: 6}
+  - {op: gelu, backend: keras:jax, dtype: float16, quantity: grad:input, case: [shapes/special/1025, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17], budget_used: .inf, failed: 6}
+  - {op: gelu, backend: keras:jax, dtype: float16, quantity: grad:input, case: [every-value, shapes/special/1x4099, values/magnitudes, values/special], budget_used: .inf, failed: 55}
+  - {op: gelu, backend: keras:jax, dtype: bfloat16, quantity: grad:input, case: [shapes/special/1025, shapes/special/1x4099, values/special], budget_used: .inf, failed: 54}
+  - {op: gelu, backend: keras:jax, dtype: [float32, float64], quantity: grad:input, case: [shapes/special/1x4099, values/special], budget_used: .inf, failed: 55}
+  - {op: gelu, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: [tanh-form/magnitudes, tanh-form/special], budget_used: .inf, failed: 616}
+  - {op: mish, backend: keras:jax, dtype: float64, quantity: grad:input, case: [every-value, shapes/special/1, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/7, values/magnitudes], budget_used: .inf, failed: 8}
+  - {op: mish, backend: keras:jax, dtype: bfloat16, quantity: grad:input, case: [shapes/special/1, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x1, shapes/special/7, values/magnitudes], budget_used: .inf, failed: 8}
+  - {op: mish, backend: keras:jax, dtype: float16, quantity: grad:input, case: [shapes/special/1, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/7], budget_used: .inf, failed: 8}
+  - {op: mish, backend: keras:jax, dtype: float32, quantity: grad:input, case: [shapes/special/1, shapes/special/2x64, shapes/special/7, values/magnitudes], budget_used: .inf, failed: 9}
+  - {op: mish, backend: keras:jax, dtype: float32, quantity: grad:input, case: [every-value, shapes/special/1025, shapes/special/2x3x5x7, shapes/special/3x5x17], budget_used: .inf, failed: 48}
+  - {op: mish, backend: keras:jax, dtype: bfloat16, quantity: grad:input, case: [every-value, shapes/special/1025, shapes/special/3x5x17], budget_used: .inf, failed: 51}
+  - {op: mish, backend: keras:jax, dtype: float64, quantity: grad:input, case: [shapes/special/1025, shapes/special/3x5x17], budget_used: .inf, failed: 45}
+  - {op: mish, backend: keras:jax, dtype: float16, quantity: grad:input, case: [shapes/special/1025, shapes/special/3x5x17, values/magnitudes], budget_used: .inf, failed: 45}
+  - {op: mish, backend: keras:jax, dtype: float16, quantity: grad:input, case: [every-value, shapes/special/1x4099, values/special], budget_used: .inf, failed: 410}
+  - {op: mish, backend: keras:jax, dtype: [bfloat16, float32, float64], quantity: grad:input, case: [shapes/special/1x4099, values/special], budget_used: .inf, failed: 206}
+  - {op: silu, backend: keras:jax, dtype: float64, quantity: grad:input, case: [every-value, shapes/special/7, values/magnitudes], budget_used: .inf, failed: 3}
   - {op: silu, backend: keras:jax, dtype: float16, quantity: grad:input, case: shapes/special/7, budget_used: .inf, failed: 2}
-  - {op: silu, backend: keras:jax, dtype: bfloat16, quantity: grad:input, case: every-value, budget_used: .inf, failed: 58}
-  - {op: silu, backend: keras:jax, dtype: float32, quantity: grad:input, case: [every-value, shapes/special/1025], budget_used: .inf, failed: 58}
-  - {op: silu, backend: keras:jax, dtype: float16, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 18}
-  - {op: silu, backend: keras:jax, dtype: float16, quantity: grad:input, case: [every-value, values/special], budget_used: .inf, failed: 722}
-  - {op: silu, backend: keras:jax, dtype: [bfloat16, float32], quantity: grad:input, case: values/special, budget_used: .inf, failed: 124}
+  - {op: silu, backend: keras:jax, dtype: [bfloat16, float32], quantity: grad:input, case: [shapes/special/7, values/magnitudes], budget_used: .inf, failed: 4}
+  - {op: silu, backend: keras:jax, dtype: [bfloat16, float32], quantity: grad:input, case: [every-value, shapes/special/1025, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17], budget_used: .inf, failed: 58}
+  - {op: silu, backend: keras:jax, dtype: float64, quantity: grad:input, case: [shapes/special/1025, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17], budget_used: .inf, failed: 47}
+  - {op: silu, backend: keras:jax, dtype: float16, quantity: grad:input, case: [shapes/special/1025, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17, values/magnitudes], budget_used: .inf, failed: 47}
+  - {op: silu, backend: keras:jax, dtype: float16, quantity: grad:input, case: [every-value, shapes/special/1x4099, values/special], budget_used: .inf, failed: 722}
+  - {op: silu, backend: keras:jax, dtype: [bfloat16, float32, float64], quantity: grad:input, case: [shapes/special/1x4099, values/special], budget_used: .inf, failed: 182}
 - reason: "The gradient divides by the square of the row's sum, which float16 cannot hold."
   versions: {keras: "3.16.0", jax: "0.10.2"}
   rows:
@@ -152,7 +153,7 @@ findings:
 - reason: "The gradient sums the upstream, or the exponentials, in float16, which overflows on a long row."
   versions: {keras: "3.16.0", jax: "0.10.2"}
   rows:
-  - {op: log_softmax, backend: keras:jax, dtype: float16, quantity: grad:input, case: [log-softmax-fp16-grad, log-softmax-fp16-vocab], budget_used: .inf, failed: 80000}
+  - {op: log_softmax, backend: keras:jax, dtype: float16, quantity: grad:input, case: [log-softmax-fp16-grad, log-softmax-fp16-vocab, masked-vocabulary], budget_used: .inf, failed: 80000}
   - {op: log_softmax, backend: keras:jax, dtype: float16, quantity: grad:input, case: [vocabulary/flat, vocabulary/near-flat, vocabulary/tail], budget_used: .inf, failed: 131075}
 - reason: "The sum of a row's exponentials is held in float16, and overflows past 65,504 classes."
   versions: {keras: "3.16.0", jax: "0.10.2"}
@@ -163,62 +164,77 @@ findings:
 - reason: "The sum of an empty batch's losses is an empty array, not 0."
   versions: {keras: "3.16.0", jax: "0.10.2"}
   rows:
-  - {op: cross_entropy, backend: keras:jax, dtype: [float16, bfloat16, float32], quantity: grad:input, case: empty-sum, budget_used: .inf, faults: {kind: wrong-shape, detail: "returns an array where the reduction gives a scalar"}}
-  - {op: cross_entropy, backend: keras:jax, dtype: [float16, bfloat16, float32], quantity: value, case: empty-sum, budget_used: .inf, faults: {kind: wrong-shape, detail: "returns an array where the reduction gives a scalar"}}
+  - {op: cross_entropy, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: empty-sum, budget_used: .inf, faults: {kind: wrong-shape, detail: "returns an array where the reduction gives a scalar"}}
+  - {op: cross_entropy, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: empty-sum, budget_used: .inf, faults: {kind: wrong-shape, detail: "returns an array where the reduction gives a scalar"}}
 - reason: "XLA computes 1/(1 + exp(-x)) in float16, where exp overflows, so the tail below -11.09 is 0."
   versions: {keras: "3.16.0", jax: "0.10.2"}
   rows:
-  - {op: sigmoid, backend: keras:jax, dtype: float16, quantity: grad:input, case: [every-value, values/exp-limits, values/magnitudes, values/saturating], budget_used: 77}
-  - {op: sigmoid, backend: keras:jax, dtype: float16, quantity: value, case: [every-value, values/exp-limits, values/magnitudes, values/saturating], budget_used: 1.1e+02}
-  - {op: silu, backend: keras:jax, dtype: float16, quantity: grad:input, case: [values/exp-limits, values/saturating], budget_used: 22}
+  - {op: sigmoid, backend: keras:jax, dtype: float16, quantity: grad:input, case: [every-value, sweep, values/exp-limits, values/magnitudes, values/saturating], budget_used: 80}
+  - {op: sigmoid, backend: keras:jax, dtype: float16, quantity: value, case: [every-value, sweep, values/exp-limits, values/magnitudes, values/saturating], budget_used: 1.1e+02}
+  - {op: silu, backend: keras:jax, dtype: float16, quantity: grad:input, case: [sweep, values/exp-limits, values/saturating], budget_used: 24}
   - {op: silu, backend: keras:jax, dtype: float16, quantity: value, case: [values/exp-limits, values/magnitudes, values/saturating], budget_used: 37}
 - reason: "A class with a -inf logit and a zero target gives 0·inf, so the loss for probability targets is NaN."
   versions: {keras: "3.16.0", torch: "2.13.0"}
   rows:
   - {op: cross_entropy, backend: keras:torch, dtype: float32, quantity: value, case: ce-masked-class, budget_used: .inf, failed: 1}
-  - {op: cross_entropy, backend: keras:torch, dtype: [float16, bfloat16, float32], quantity: value, case: [soft-targets/masked/target=one-hot, soft-targets/masked/target=probabilities], budget_used: .inf, failed: 37}
+  - {op: cross_entropy, backend: keras:torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [soft-targets/masked/target=one-hot, soft-targets/masked/target=probabilities], budget_used: .inf, failed: 37}
 - reason: "An infinite logit that is right gives NaN, not the limit 0."
   versions: {keras: "3.16.0", torch: "2.13.0"}
   rows:
-  - {op: binary_cross_entropy_with_logits, backend: keras:torch, dtype: [float16, bfloat16, float32], quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
+  - {op: binary_cross_entropy_with_logits, backend: keras:torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: bce-logits-inf, budget_used: .inf, failed: 2}
 - reason: "At -inf the gate is 0, and 0·inf gives NaN, not the limit 0."
   versions: {keras: "3.16.0", torch: "2.13.0"}
   rows:
-  - {op: gelu, backend: keras:torch, dtype: float16, quantity: value, case: every-value, budget_used: .inf, failed: 1}
-  - {op: gelu, backend: keras:torch, dtype: float32, quantity: value, case: shapes/special/7, budget_used: .inf, failed: 1}
-  - {op: gelu, backend: keras:torch, dtype: float16, quantity: value, case: shapes/special/2x3x5x7, budget_used: .inf, failed: 17}
-  - {op: gelu, backend: keras:torch, dtype: bfloat16, quantity: value, case: shapes/special/3x5x17, budget_used: .inf, failed: 40}
-  - {op: gelu, backend: keras:torch, dtype: bfloat16, quantity: value, case: [every-value, shapes/special/1025, tanh-form/special, values/special], budget_used: .inf, failed: 382}
-  - {op: gelu, backend: keras:torch, dtype: float32, quantity: value, case: [every-value, tanh-form/special, values/special], budget_used: .inf, failed: 382}
-  - {op: gelu, backend: keras:torch, dtype: float16, quantity: value, case: [tanh-form/special, values/special], budget_used: .inf, failed: 191}
-  - {op: mish, backend: keras:torch, dtype: [float16, bfloat16], quantity: value, case: every-value, budget_used: .inf, failed: 1}
-  - {op: mish, backend: keras:torch, dtype: bfloat16, quantity: value, case: shapes/special/1025, budget_used: .inf, failed: 79}
-  - {op: mish, backend: keras:torch, dtype: float32, quantity: value, case: [shapes/special/2x3x5x7, shapes/special/2x64], budget_used: .inf, failed: 16}
-  - {op: mish, backend: keras:torch, dtype: float16, quantity: value, case: shapes/special/3x5x17, budget_used: .inf, failed: 20}
-  - {op: mish, backend: keras:torch, dtype: [float16, bfloat16, float32], quantity: value, case: values/special, budget_used: .inf, failed: 191}
-  - {op: silu, backend: keras:torch, dtype: bfloat16, quantity: value, case: every-value, budget_used: .inf, failed: 1}
-  - {op: silu, backend: keras:torch, dtype: float16, quantity: value, case: [every-value, shapes/special/7], budget_used: .inf, failed: 1}
-  - {op: silu, backend: keras:torch, dtype: float32, quantity: value, case: [shapes/special/1025, shapes/special/2x3x5x7], budget_used: .inf, failed: 79}
-  - {op: silu, backend: keras:torch, dtype: bfloat16, quantity: value, case: shapes/special/2x64, budget_used: .inf, failed: 10}
-  - {op: silu, backend: keras:torch, dtype: [float16, bfloat16, float32], quantity: value, case: values/special, budget_used: .inf, failed: 191}
+  - {op: gelu, backend: keras:torch, dtype: float16, quantity: value, case: [every-value, shapes/special/7, sweep], budget_used: .inf, failed: 1}
+  - {op: gelu, backend: keras:torch, dtype: [bfloat16, float32, float64], quantity: value, case: shapes/special/7, budget_used: .inf, failed: 1}
+  - {op: gelu, backend: keras:torch, dtype: [float16, float64], quantity: value, case: [shapes/special/1025, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17], budget_used: .inf, failed: 79}
+  - {op: gelu, backend: keras:torch, dtype: [bfloat16, float32], quantity: value, case: [shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17], budget_used: .inf, failed: 40}
+  - {op: gelu, backend: keras:torch, dtype: [bfloat16, float32], quantity: value, case: [every-value, shapes/special/1025, shapes/special/1x4099, tanh-form/special, values/special], budget_used: .inf, failed: 632}
+  - {op: gelu, backend: keras:torch, dtype: [float16, float64], quantity: value, case: [shapes/special/1x4099, tanh-form/special, values/special], budget_used: .inf, failed: 316}
+  - {op: mish, backend: keras:torch, dtype: [float16, bfloat16], quantity: value, case: [every-value, sweep], budget_used: .inf, failed: 1}
+  - {op: mish, backend: keras:torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special/1025, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17], budget_used: .inf, failed: 79}
+  - {op: mish, backend: keras:torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special/1x4099, values/special], budget_used: .inf, failed: 316}
+  - {op: silu, backend: keras:torch, dtype: [float16, bfloat16], quantity: value, case: [every-value, shapes/special/7, sweep], budget_used: .inf, failed: 1}
+  - {op: silu, backend: keras:torch, dtype: [float32, float64], quantity: value, case: shapes/special/7, budget_used: .inf, failed: 1}
+  - {op: silu, backend: keras:torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special/1025, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x5x17], budget_used: .inf, failed: 79}
+  - {op: silu, backend: keras:torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [shapes/special/1x4099, values/special], budget_used: .inf, failed: 315}
 - reason: "For huge inputs a product in the gradient overflows and meets a 0, which gives NaN."
   versions: {keras: "3.16.0", torch: "2.13.0"}
   rows:
-  - {op: gelu, backend: keras:torch, dtype: [bfloat16, float32], quantity: grad:input, case: [tanh-form/magnitudes, tanh-form/special], budget_used: .inf, failed: 608}
-  - {op: mish, backend: keras:torch, dtype: float32, quantity: grad:input, case: [shapes/special/2x64, shapes/special/7, values/magnitudes], budget_used: .inf, failed: 9}
-  - {op: mish, backend: keras:torch, dtype: bfloat16, quantity: grad:input, case: [shapes/special/3x1, values/magnitudes], budget_used: .inf, failed: 1}
-  - {op: mish, backend: keras:torch, dtype: bfloat16, quantity: grad:input, case: [every-value, shapes/special/1025], budget_used: .inf, failed: 51}
-  - {op: mish, backend: keras:torch, dtype: float32, quantity: grad:input, case: [every-value, shapes/special/2x3x5x7], budget_used: .inf, failed: 47}
-  - {op: mish, backend: keras:torch, dtype: float16, quantity: grad:input, case: [shapes/special/3x5x17, values/magnitudes], budget_used: .inf, failed: 12}
-  - {op: mish, backend: keras:torch, dtype: float16, quantity: grad:input, case: [every-value, values/special], budget_used: .inf, failed: 380}
-  - {op: mish, backend: keras:torch, dtype: [bfloat16, float32], quantity: grad:input, case: values/special, budget_used: .inf, failed: 118}
+  - {op: gelu, backend: keras:torch, dtype: [bfloat16, float32, float64], quantity: grad:input, case: [tanh-form/magnitudes, tanh-form/special], budget_used: .inf, failed: 608}
+  - {op: mish, backend: keras:torch, dtype: float64, quantity: grad:input, case: [every-value, shapes/special/1, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/7, values/magnitudes], budget_used: .inf, failed: 8}
+  - {op: mish, backend: keras:torch, dtype: bfloat16, quantity: grad:input, case: [shapes/special/1, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/3x1, shapes/special/7, values/magnitudes], budget_used: .inf, failed: 8}
+  - {op: mish, backend: keras:torch, dtype: float16, quantity: grad:input, case: [shapes/special/1, shapes/special/2x3x5x7, shapes/special/2x64, shapes/special/7], budget_used: .inf, failed: 8}
+  - {op: mish, backend: keras:torch, dtype: float32, quantity: grad:input, case: [shapes/special/1, shapes/special/2x64, shapes/special/7, values/magnitudes], budget_used: .inf, failed: 9}
+  - {op: mish, backend: keras:torch, dtype: float32, quantity: grad:input, case: [every-value, shapes/special/1025, shapes/special/2x3x5x7, shapes/special/3x5x17], budget_used: .inf, failed: 48}
+  - {op: mish, backend: keras:torch, dtype: bfloat16, quantity: grad:input, case: [every-value, shapes/special/1025, shapes/special/3x5x17], budget_used: .inf, failed: 51}
+  - {op: mish, backend: keras:torch, dtype: float64, quantity: grad:input, case: [shapes/special/1025, shapes/special/3x5x17], budget_used: .inf, failed: 45}
+  - {op: mish, backend: keras:torch, dtype: float16, quantity: grad:input, case: [shapes/special/1025, shapes/special/3x5x17, values/magnitudes], budget_used: .inf, failed: 45}
+  - {op: mish, backend: keras:torch, dtype: float16, quantity: grad:input, case: [every-value, shapes/special/1x4099, values/special], budget_used: .inf, failed: 410}
+  - {op: mish, backend: keras:torch, dtype: [bfloat16, float32, float64], quantity: grad:input, case: [shapes/special/1x4099, values/special], budget_used: .inf, failed: 206}
+- reason: "On torch, Keras inherits a threshold of 20, above which the softplus is x."
+  versions: {keras: "3.16.0", torch: "2.13.0"}
+  rows:
+  - {op: softplus, backend: keras:torch, dtype: float64, quantity: grad:input, case: [every-value, values/saturating], budget_used: 2.7e+04}
+  - {op: softplus, backend: keras:torch, dtype: float64, quantity: value, case: every-value, budget_used: 6.5e+03}
+  - {op: softplus, backend: keras:torch, dtype: float64, quantity: value, case: values/saturating, budget_used: 1.4e+04}
+- reason: "On torch, Keras rounds the bounds of its clip to float32, also for float64 input."
+  versions: {keras: "3.16.0", torch: "2.13.0"}
+  rows:
+  - {op: kl_div, backend: keras:torch, dtype: float64, quantity: grad:input, case: [log-target/peaked, log-target/sparse, values/peaked/reduction=mean, values/peaked/reduction=none, values/sparse/reduction=mean, values/sparse/reduction=none], budget_used: 3.3e+06}
+  - {op: kl_div, backend: keras:torch, dtype: float64, quantity: value, case: [values/peaked/reduction=mean, values/sparse/reduction=mean], budget_used: 6.1}
+  - {op: kl_div, backend: keras:torch, dtype: float64, quantity: value, case: sum/tail, budget_used: 50}
+  - {op: kl_div, backend: keras:torch, dtype: float64, quantity: value, case: [sum/magnitudes, values/magnitudes/reduction=mean, values/wide/reduction=mean], budget_used: 3.8e+04}
+  - {op: kl_div, backend: keras:torch, dtype: float64, quantity: value, case: [errors, long-elements, values/magnitudes/reduction=none, values/wide/reduction=none], budget_used: 1.8e+05}
+  - {op: kl_div, backend: keras:torch, dtype: float64, quantity: value, case: [log-target/peaked, log-target/sparse, values/peaked/reduction=none, values/sparse/reduction=none], budget_used: 2.8e+06}
 - reason: "The sum of an empty batch's losses is an empty array, not 0."
   versions: {keras: "3.16.0", torch: "2.13.0"}
   rows:
-  - {op: cross_entropy, backend: keras:torch, dtype: [float16, bfloat16, float32], quantity: grad:input, case: empty-sum, budget_used: .inf, faults: {kind: wrong-shape, detail: "returns an array where the reduction gives a scalar"}}
-  - {op: cross_entropy, backend: keras:torch, dtype: [float16, bfloat16, float32], quantity: value, case: empty-sum, budget_used: .inf, faults: {kind: wrong-shape, detail: "returns an array where the reduction gives a scalar"}}
+  - {op: cross_entropy, backend: keras:torch, dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: empty-sum, budget_used: .inf, faults: {kind: wrong-shape, detail: "returns an array where the reduction gives a scalar"}}
+  - {op: cross_entropy, backend: keras:torch, dtype: [float16, bfloat16, float32, float64], quantity: value, case: empty-sum, budget_used: .inf, faults: {kind: wrong-shape, detail: "returns an array where the reduction gives a scalar"}}
 - reason: "With AVX-512, oneDNN's GELU overflows above half of the largest float, and is NaN at +inf."
   versions: {keras: "3.16.0", torch: "2.13.0"}
   rows:
   - {op: gelu, backend: keras:torch, dtype: float32, quantity: value, case: [gelu-huge-finite, gelu-inf, values/magnitudes], budget_used: .inf, failed: 4}
   - {op: gelu, backend: keras:torch, dtype: bfloat16, quantity: value, case: values/magnitudes, budget_used: .inf, failed: 4}
+  - {op: gelu, backend: keras:torch, dtype: bfloat16, quantity: value, case: sweep, budget_used: .inf, failed: 128}
