@@ -39,6 +39,12 @@ def opgauge_ops() -> Iterable[Any]:
 
 
 @hookspec
+def opgauge_conventions() -> Iterable[tuple[str, str, Any]]:
+    """Offers conventions for any plugin's ops, each as (op, name, `Convention`)."""
+    return ()
+
+
+@hookspec
 def opgauge_spec_folders() -> Iterable[Path]:
     """Offers folders that hold `ops/` (specs), `known/` (findings) and `suites/` (benchmarks)."""
     return ()

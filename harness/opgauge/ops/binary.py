@@ -23,6 +23,8 @@ from opgauge.ops.tensors import TARGET
 from opgauge.ops.validation import require_broadcast, require_shape
 from opgauge.ops.wide import WIDEST, as_float64, like, magnitude, product
 
+_LOG_FLOOR = -100
+
 
 def _weights_broadcast(
     input: Array, target: Array, weight: Array | None, pos_weight: Array | None = None, **_: object
@@ -74,10 +76,32 @@ def _reciprocals(p: Array, t: Array) -> Array:
     return np.where(t > 0, 1 / as_float64(p), 0) + np.where(t < 1, 1 / as_float64(1 - p), 0)
 
 
+def _floored_logs(
+    plain: Definition, input: Array, target: Array, weight: Array | None, reduction: Reduction
+) -> Answer:
+    """The gradient is the derivative, to which a logarithm at its floor adds nothing."""
+    loss, slope = _log_loss(input, target, _LOG_FLOOR)
+    log_p, log_not_p = _logs(input)
+    per_one = np.where(log_p < _LOG_FLOOR, 0, 1 / input)
+    per_zero = np.where(log_not_p < _LOG_FLOOR, 0, 1 / (1 - input))
+    if_one, if_zero = product(target, per_one), product(1 - target, per_zero)
+    terms = magnitude(if_one + if_zero)
+    slope = replace(slope, value=if_zero - if_one, scale=terms, terms=terms, lost=steps(4, terms))
+    return elementwise_loss(
+        loss,
+        slope,
+        reduction,
+        weight,
+        factor_gain=np.where(target > 0, magnitude(per_one), 0)
+        + np.where(target < 1, magnitude(per_zero), 0),
+        target_slopes=lambda: _log_odds_against(input),
+    )
+
+
 def _floored(
     plain: Definition, input: Array, target: Array, weight: Array | None, reduction: Reduction
 ) -> Answer:
-    loss, slope = _log_loss(input, target, log_floor=-100)
+    loss, slope = _log_loss(input, target, _LOG_FLOOR)
     # torch keeps the constant in a float32 for every dtype.
     variance = np.maximum(input * (1 - input), like(input, np.float32(1e-12)))
     terms = magnitude((target * (1 - input) + (1 - target) * input) / variance)
@@ -165,9 +189,10 @@ _BOUNDS = ("1e-7", "1e-3", "1e-4", "1e-5", "1e-6", "1e-8", "1e-9", "1e-10", "1e-
         "log-floor": Convention(
             "logarithms are floored at -100 and the gradient's denominator at 1e-12", _floored
         ),
+        "log-floor-only": Convention("logarithms are floored at -100", _floored_logs),
         **ELEMENTWISE_REDUCTIONS,
         **{f"clip={bound}": _clipping(bound) for bound in _BOUNDS},
-        "swapped": _swapping(lambda t: _logs(t, -100)),
+        "swapped": _swapping(lambda t: _logs(t, _LOG_FLOOR)),
         "swapped-clipped": _swapping(lambda t: _logs(_clip(t, 1e-7)[0])),
     },
 )

@@ -1,6 +1,7 @@
 """The ops that the installed plugins offer."""
 
 import copyreg
+from dataclasses import replace
 
 from opgauge.core import plugins
 from opgauge.core.errors import choose
@@ -8,7 +9,12 @@ from opgauge.ops.op import Op
 
 
 def all_ops() -> dict[str, Op]:
-    return {op.name: op for op in plugins.offered("opgauge_ops")}
+    ops = {op.name: op for op in plugins.offered("opgauge_ops")}
+    for owner, name, convention in plugins.offered("opgauge_conventions"):
+        # Its op may be of a plugin that is not installed. A name that is taken keeps its meaning.
+        if (op := ops.get(owner)) and name not in op.conventions:
+            ops[owner] = replace(op, conventions={**op.conventions, name: convention})
+    return ops
 
 
 def find_op(name: object) -> Op:
