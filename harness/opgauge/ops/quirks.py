@@ -45,6 +45,15 @@ QUIRKS = {
         unreduced=True,
         replaces=True,
     ),
+    "log-floor-only": Quirk(
+        "logarithms are floored at -100, and the gradient is NaN at a probability of 0 or 1",
+        before=(
+            "result = -target * {clip}({log}(input), -100, 1)",
+            "result -= (1 - target) * {clip}({log}(1 - input), -100, 1)",
+        ),
+        unreduced=True,
+        replaces=True,
+    ),
     "huber": Quirk(
         "this is Huber loss, which is beta times as large",
         unless={"beta": 1},
