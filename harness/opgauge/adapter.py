@@ -54,12 +54,14 @@ class Dialect:
     )
     """The numbers in the buffer of a tensor that starts at its beginning."""
     numbers: str = "np.ravel({tensor}).astype(float).tolist()"
+    """A flat list. It is how a script makes a lazy framework compute its result."""
 
 
 class Adapter:
     """A table of op functions, and a framework's way to run them. The defaults suit NumPy arrays.
 
     An adapter never repairs its framework: it makes the call that the framework's users make.
+    `worker/selftest.py` tests `place`, `fetch`, `copy` and `backward` before they are relied on.
     """
 
     ops: ClassVar[Mapping[str, Function]] = {}
@@ -106,6 +108,7 @@ class Adapter:
         return array
 
     def fetch(self, tensor: Any) -> Array:
+        """The tensor's numbers in its own dtype. A lazy framework computes them here."""
         return np.asarray(tensor)
 
     def copy(self, tensor: Any) -> Any:

@@ -21,6 +21,7 @@ from opgauge.worker.function import FunctionFacts, facts_of, import_function
 from opgauge.worker.layouts import laid_out
 from opgauge.worker.observer import Observer
 from opgauge.worker.provenance import Witness, code_digest
+from opgauge.worker.selftest import SelfTest
 
 _MOST_PROGRAMS = 400
 """How many compiled programs are kept, which bounds a worker's memory."""
@@ -70,6 +71,7 @@ class Host:
                 raise Unavailable(backend.lacks(error.name)) from None
             raise
         self.adapter: Adapter = adapter(backend.device, backend.mode)
+        self._self_test = SelfTest(backend.name, self.adapter, self.scope)
         self._has_strides = function is not None and self._probe_strides()
         self._programs: dict[Any, Any] = {}
         self._compiled: set[Any] = set()
@@ -176,6 +178,7 @@ class Host:
         return self._programs[key, make]
 
     def execute(self, call: Call) -> Outcome:
+        self._self_test.before(call, copies=bool(self.in_place and call.differentiate))
         with self.scope(call.dtype):
             outcome = self.adapter.observed(call, Observer(self, call).observe)
         if outcome.value_failure or outcome.gradient_failure or outcome.second_failure:
