@@ -204,15 +204,17 @@ def _assertion(
         return [f"before = repr([{contents}])"], [*writing, changed]
     if claim.kind == Kind.NARROWER_DTYPE:
         return [], [f"assert re.search(r'\\b{claim.dtype}\\b', str(result.dtype)), result.dtype"]
+    numbers = dialect.numbers.format(tensor="result")
     if claim.element < 0:
-        return [], [f"assert tuple(result.shape) == {claim.shape}, result.shape"]
+        read = f"got = {numbers}  # a lazy framework computes nothing until it is read"
+        return [], [read, f"assert tuple(result.shape) == {claim.shape}, result.shape"]
     test = f"abs(got - expected) <= {claim.tolerance:.3g}"
     if math.isnan(claim.expected):
         test = "got != got"
     elif claim.overflows:
         test = f"got == {math.copysign(math.inf, claim.expected)}"
     return [], [
-        f"got = {dialect.numbers.format(tensor='result')}[{claim.element}]",
+        f"got = {numbers}[{claim.element}]",
         f"expected = {claim.expected!r}  # the exact answer for these inputs",
         f"assert {test}, f'expected {{expected}}, got {{got}}'",
     ]

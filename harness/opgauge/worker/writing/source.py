@@ -14,12 +14,15 @@ from typing import Any
 from opgauge.adapter import Function
 from opgauge.core.errors import UsageError
 from opgauge.worker.host import Host
+from opgauge.worker.writing.lambdas import lambda_of
 
 Lines = set[tuple[str, int]]
 """Files and line numbers."""
 _Edit = Callable[[ast.Module, str], None]
 _PUBLIC_MODULES = ("torch.nn.functional", "torch")
 """Where users find the built-ins whose `__module__` is private."""
+_RULES = ("defjvp", "jvp", "vjp", "vmap")
+"""The decorators by which JAX and MLX give a function a rule of its own."""
 
 
 def op_source(host: Host, op: str, executed: Lines | None = None) -> tuple[str, str]:
@@ -40,19 +43,72 @@ def op_source(host: Host, op: str, executed: Lines | None = None) -> tuple[str, 
     file = getattr(home, "__file__", None) or ""
     if not file.endswith(".py") or "site-packages" in Path(file).parts:
         return f"import {home.__name__}", f"{home.__name__}.{name}"
-    return _gathered(home, name.partition(".")[0], lambda tree, file: None), name
+    return _gathered(home, {name.partition(".")[0]}, lambda tree, file: None), name
 
 
 def _backend_source(
     adapter: type, op: str, function: Function, executed: Lines | None
 ) -> tuple[str, str]:
-    home, name = sys.modules[function.__module__], getattr(function, "__name__", "")
-    if name.isidentifier() and _root(home) != _root(sys.modules[adapter.__module__]):
-        return _imported(function)
-    if getattr(home, name, None) is function:
-        return _gathered(home, name, partial(_simplify, executed)), name
-    # A lambda or a partial has no source of its own, so the script needs the plugin.
-    return f"from {adapter.__module__} import {adapter.__name__}", f"{adapter.__name__}.ops[{op!r}]"
+    writer = _Writer(adapter.__module__.partition(".")[0], partial(_simplify, executed))
+    try:
+        expression = writer.expression(function)
+    except UsageError:  # such as an object with state, which only the plugin can make
+        name = adapter.__name__
+        return f"from {adapter.__module__} import {name}", f"{name}.ops[{op!r}]"
+    return "\n".join(writer.definitions), expression
+
+
+class _Writer:
+    """Writes an entry of a backend's table as an expression, and gathers what that needs."""
+
+    def __init__(self, package: str, edit: _Edit) -> None:
+        self.package, self.edit = package, edit
+        self.definitions: dict[str, None] = {}
+
+    def expression(self, value: Any) -> str:
+        if isinstance(value, partial):
+            self.definitions["from functools import partial"] = None
+            arguments = [self.expression(each) for each in (value.func, *value.args)]
+            arguments += [f"{k}={self.expression(each)}" for k, each in value.keywords.items()]
+            return f"partial({', '.join(arguments)})"
+        if not callable(value):
+            with contextlib.suppress(ValueError, SyntaxError):
+                ast.literal_eval(repr(value))
+                return repr(value)
+            raise UsageError("it is no literal")
+        home = sys.modules.get(getattr(value, "__module__", ""))
+        name = getattr(value, "__name__", "")
+        if home and name == "<lambda>":
+            return self._lambda(value, home)
+        if home and _root(home) == self.package and getattr(home, name, None) is value:
+            self.definitions[_gathered(home, {name}, self.edit)] = None
+            return name
+        definition, expression = _imported(value)
+        self.definitions[definition] = None
+        return expression
+
+    def _lambda(self, function: Any, home: ModuleType) -> str:
+        """Its defaults and its closure may come from a loop, so their values are written."""
+        if not (node := lambda_of(function.__code__)):
+            raise UsageError("its source is not at hand")
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        closed = {name: self.expression(cell.cell_contents) for name, cell in cells}
+        names = {each.id for each in ast.walk(node.body) if isinstance(each, ast.Name)}
+        names -= {*closed, *function.__code__.co_varnames}
+        self.definitions[_gathered(home, names, self.edit)] = None
+
+        def written(value: Any) -> ast.expr:
+            return ast.parse(self.expression(value), mode="eval").body
+
+        by_keyword = function.__kwdefaults__ or {}
+        node.args.defaults = [written(value) for value in function.__defaults__ or ()]
+        node.args.kw_defaults = [
+            written(by_keyword[each.arg]) if each.arg in by_keyword else None
+            for each in node.args.kwonlyargs
+        ]
+        if not closed:
+            return f"({ast.unparse(node)})"
+        return f"(lambda {', '.join(closed)}: {ast.unparse(node)})({', '.join(closed.values())})"
 
 
 def with_imports_first(pieces: Sequence[str]) -> str:
@@ -111,6 +167,16 @@ def _simplify(executed: Lines | None, tree: ast.Module, file: str) -> None:
             node.annotation = None
         elif isinstance(node, ast.FunctionDef):
             node.returns, node.body = None, list(pruned(node.body)) or node.body
+    tree.body = [each for statement in tree.body for each in _with_own_refusal(statement)]
+
+
+def _with_own_refusal(statement: ast.stmt) -> Iterator[ast.stmt]:
+    """A script must not need opgauge for the sake of `Unsupported`."""
+    if isinstance(statement, ast.ImportFrom) and statement.module == "opgauge":
+        for alias in [alias for alias in statement.names if alias.name == "Unsupported"]:
+            statement.names.remove(alias)
+            yield ast.parse(f"{alias.asname or alias.name} = NotImplementedError").body[0]
+    yield statement
 
 
 def _root(module: ModuleType) -> str:
@@ -127,9 +193,9 @@ def _imported(function: Function) -> tuple[str, str]:
     raise UsageError("a script cannot name this function; define it at the top of a module")
 
 
-def _gathered(module: ModuleType, name: str, edit: _Edit) -> str:
-    """The module's top-level statements that `name` depends on, in their order."""
-    pieces = _pieces(module, {name}, edit)
+def _gathered(module: ModuleType, names: set[str], edit: _Edit) -> str:
+    """The module's top-level statements that `names` depend on, in their order."""
+    pieces = _pieces(module, names, edit)
     spaced = "\n".join(
         f"\n{piece}\n" if "\n" in piece else piece for piece in dict.fromkeys(pieces)
     )
@@ -177,7 +243,9 @@ def _is_plain_sibling(module: ModuleType, name: str, aliases: list[ast.alias]) -
 def _touches(statement: ast.stmt) -> set[str]:
     """The names that a statement defines or changes, as `f.defvjp(...)` changes `f`."""
     match statement:
-        case ast.FunctionDef(name=name, decorator_list=[ast.Attribute(ast.Name(owner), "defjvp")]):
+        case ast.FunctionDef(name=name, decorator_list=[ast.Attribute(ast.Name(owner), rule)]) if (
+            rule in _RULES
+        ):
             return {name, owner}
         case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
             return {name}
