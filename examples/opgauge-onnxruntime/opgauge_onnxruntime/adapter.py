@@ -1,6 +1,6 @@
 """Each op is a model of one ONNX node. ONNX Runtime takes no gradients."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,24 +11,30 @@ from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKern
 from opgauge import Adapter, Unsupported
 
 
-def run(operator: str, *inputs: Any, **attributes: Any) -> Any:
-    if inputs[0].dtype.name == "bfloat16":
-        raise Unsupported("ONNX Runtime takes no bfloat16 arrays from NumPy")
-    feeds = {f"x{i}": np.asarray(x, order="C") for i, x in enumerate(inputs) if x is not None}
+@lru_cache(maxsize=256)
+def session(operator: str, inputs: tuple[Any, ...], **attributes: Any) -> Any:
+    """Building one takes far longer than running it, and is not what `bench` should time."""
     declared = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-        for name, x in feeds.items()
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), shape)
+        for name, dtype, shape in inputs
     ]
-    node = helper.make_node(operator, list(feeds), ["y"], **attributes)
+    node = helper.make_node(operator, [name for name, _, _ in inputs], ["y"], **attributes)
     graph = helper.make_graph(
         [node], operator, declared, [helper.make_empty_tensor_value_info("y")]
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
     try:
-        session = onnxruntime.InferenceSession(model.SerializeToString())
+        return onnxruntime.InferenceSession(model.SerializeToString())
     except NoKernel:
-        raise Unsupported(f"ONNX Runtime has no {operator} for {inputs[0].dtype}") from None
-    return session.run(None, feeds)[0]
+        raise Unsupported(f"ONNX Runtime has no {operator} for {inputs[0][1]}") from None
+
+
+def run(operator: str, *inputs: Any, **attributes: Any) -> Any:
+    if inputs[0].dtype.name == "bfloat16":
+        raise Unsupported("ONNX Runtime takes no bfloat16 arrays from NumPy")
+    feeds = {f"x{i}": np.asarray(x, order="C") for i, x in enumerate(inputs) if x is not None}
+    declared = tuple((name, x.dtype, x.shape) for name, x in feeds.items())
+    return session(operator, declared, **attributes).run(None, feeds)[0]
 
 
 def class_loss(operator: str, x: Any, target: Any, weight: Any = None, **params: Any) -> Any:
