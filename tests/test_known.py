@@ -98,10 +98,13 @@ def judged(subject, trial, quantity):
 
 def confirm(trial, quantity, judgement):
     row = SimpleNamespace(op=trial.op.name, quantity=quantity, **vars(judgement))
+    kink = trial.truths(row.convention or None)[Quantity.parse(quantity)][row.upstream].kink
     with mpmath.workprec(200), np.errstate(all="ignore"):
-        assert textbook.number(trial, row) == pytest.approx(
-            row.expected, rel=1e-9, abs=1e-45, nan_ok=True
-        )
+        number = textbook.number(trial, row)
+    expected = [row.expected]
+    if kink and kink.where[row.element]:  # the textbook takes the slope on one side
+        expected += [end[row.element] * kink.unit[row.element] for end in (kink.low, kink.high)]
+    assert number in [pytest.approx(each, rel=1e-9, abs=1e-45, nan_ok=True) for each in expected]
 
 
 def named_rows(entry, op):
@@ -128,6 +131,8 @@ def named_rows(entry, op):
 def test_mpmath_confirms_each_known_finding(subject, entry, op):
     """A row's expected number is the textbook's, so the framework's is not."""
     for backend, case, dtype, quantity, verdict in named_rows(entry, op):
+        if not backend.default and (reason := backend.missing()):
+            pytest.skip(reason)
         trial = Trial(case, dtype, 0, gradients=quantity != "value")
         judgement = judged(subject(backend.name), trial, quantity)
         if judgement.verdict == verdict:
