@@ -61,7 +61,7 @@ class SelfTest:
             what = error if isinstance(error, _Mistake) else describe(error)
             raise BackendError(
                 f"the adapter of {self._name} failed its own test of {part}: {what}. The fault is "
-                f"in {type(self._adapter).__name__}, and says nothing of its framework."
+                f"in {type(self._adapter).__name__}, and says nothing of its framework"
             ) from None
         self._done.add(key)
 
