@@ -159,7 +159,8 @@ class Observer:
         if len(names) == 1:
             return {names[0]: result}
         if not isinstance(result, tuple | list) or len(result) != len(names):
-            raise TypeError(f"the result should be a tuple of {len(names)}: {', '.join(names)}")
+            listed = f"{len(names)} tensors" if names[0].isdecimal() else ", ".join(names)
+            raise TypeError(f"the result should be a tuple of {listed}")
         return dict(zip(names, result, strict=True))
 
     def _inspect(self, tensors: list[Any], result: Any) -> None:

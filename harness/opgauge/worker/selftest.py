@@ -134,12 +134,14 @@ def _weighted_sum(positions: tuple[int, ...], slopes: range) -> Function:
 
 
 def _require_same(what: str, got: Any, expected: Array) -> None:
-    """Bit for bit, but a framework may narrow labels and rewrite a NaN's payload."""
+    """Bit for bit, but it may narrow labels, rewrite a NaN and widen a format that NumPy lacks."""
     if not isinstance(got, np.ndarray | np.generic):
         raise _Mistake(f"{what} comes back as a {type(got).__name__}, not a NumPy array")
     if got.shape != expected.shape:
         raise _Mistake(f"{what} comes back with shape {got.shape}, not {expected.shape}")
-    if got.dtype != expected.dtype and not {got.dtype.kind, expected.dtype.kind} <= {"i", "u"}:
+    are_integers = {got.dtype.kind, expected.dtype.kind} <= {"i", "u"}
+    is_widened = expected.dtype.kind == "V" and got.dtype == np.float32
+    if got.dtype != expected.dtype and not (are_integers or is_widened):
         raise _Mistake(f"{what} comes back as {got.dtype}")
     for ours, theirs in zip(*(np.ravel(a).astype(float) for a in (expected, got)), strict=True):
         if ours.tobytes() != theirs.tobytes() and not (np.isnan(ours) and np.isnan(theirs)):

@@ -21,6 +21,8 @@ Lines = set[tuple[str, int]]
 _Edit = Callable[[ast.Module, str], None]
 _PUBLIC_MODULES = ("torch.nn.functional", "torch")
 """Where users find the built-ins whose `__module__` is private."""
+_HAS_EFFECT = r"ml_dtypes|os\.environ"
+"""A line among the imports that a script needs, although it uses none of its names."""
 _RULES = ("defjvp", "jvp", "vjp", "vmap")
 """The decorators by which JAX and MLX give a function a rule of its own."""
 
@@ -120,7 +122,9 @@ def with_imports_first(pieces: Sequence[str]) -> str:
     ).strip()
     names = {node.id for node in ast.walk(ast.parse(body)) if isinstance(node, ast.Name)}
     used = [
-        line for line in imports if "ml_dtypes" in line or _touches(ast.parse(line).body[0]) & names
+        line
+        for line in imports
+        if re.search(_HAS_EFFECT, line) or _touches(ast.parse(line).body[0]) & names
     ]
     return "\n".join([*used, "", body]).lstrip() + "\n"
 
