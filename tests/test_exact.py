@@ -1,6 +1,8 @@
 """The exact definitions against textbook formulas and their numerical derivatives, in mpmath."""
 
+import sys
 from dataclasses import replace
+from functools import partial
 
 import ml_dtypes
 import mpmath
@@ -14,8 +16,8 @@ import opgauge
 import textbook
 from opgauge.cases.loader import shipped_cases
 from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
-from opgauge.ops.registry import all_ops
-from opgauge.ops.wide import WIDEST, as_float64, like, wide_type
+from opgauge.ops.registry import all_ops, find_op
+from opgauge.ops.wide import WIDEST, as_float64, like, normal_cdf, wide_type
 
 # Enough bits for the plain formulas to lose nothing over the dtype's whole range.
 BITS = {"float16": 300, "bfloat16": 900, "float32": 900, "float64": 3600}
@@ -36,7 +38,7 @@ def small_cases(op):
 
 
 def in_mpmath(wide):
-    """A float64 or 128-bit array, to more than 100 bits."""
+    """A float64 or wider array, to more than 100 bits."""
     high = as_float64(wide)
     low = np.where(np.isfinite(high), as_float64(wide - high), 0)
     return np.asarray(textbook.precise(high) + textbook.precise(low), object)
@@ -149,10 +151,68 @@ def test_identities_between_ops(x):
     )
 
 
-@given(st.floats(-30, 27))
-def test_erfc_in_128_bits(z):
-    from opgauge.ops.wide import erfc
+@pytest.fixture(params=["native", "quaddtype"])
+def widest(request, monkeypatch):
+    """This machine's widest type, and then that of a machine whose `longdouble` is float64."""
+    if request.param == "native":
+        return WIDEST
+    quad = pytest.importorskip("numpy_quaddtype").QuadPrecDType()
+    for name, module in list(sys.modules.items()):
+        if name.startswith("opgauge.") and "WIDEST" in vars(module):
+            monkeypatch.setattr(module, "WIDEST", quad)
+    return quad
 
+
+@pytest.mark.parametrize(
+    ("op", "lowest", "params"),
+    [
+        ("gelu", -38, {}),
+        ("gelu", -21.4, {"approximate": "tanh"}),
+        ("softplus", -2400, {"beta": 0.3}),
+        ("silu", -720, {}),
+        ("mish", -720, {}),
+        ("softmax", -720, {}),
+    ],
+)
+def test_float64_is_exact_where_exp_magnifies_a_rounding(op, lowest, params, widest):
+    rng, format = np.random.default_rng(0), FORMATS["float64"]
+    # The small ones have bits that a sum with a large one rounds away.
+    x = np.stack([rng.uniform(lowest, 0, 100), rng.normal(0, 1e-3, 100)], axis=1)
+    upstream = np.broadcast_to([1.0, 0.0], x.shape)
+    with mpmath.workprec(1400), np.errstate(all="ignore"):
+        answer = find_op(op).evaluate({"input": x}, find_op(op).defaults | params, widest)
+        formula, step = partial(getattr(textbook, op), **params), mpmath.mpf(2) ** -100
+        value = formula(textbook.precise(x))
+        assert_within_a_tenth_of_an_ulp(answer.value, value, format, "value")
+        slopes = (formula(textbook.precise(x) + upstream * step) - value) / step
+        gradient = answer.pullback(like(answer.value.value, upstream))["input"]
+        assert_within_a_tenth_of_an_ulp(replace(gradient, judged=upstream > 0), slopes, format, op)
+
+
+def test_float64_is_exact_in_a_long_sum_across_memory(widest):
+    x = np.full((65_539, 2), -0.1)
+    x[0] = 0
+    answer = find_op("softmax").evaluate({"input": x}, {"dim": 0}, widest)
     with mpmath.workprec(200):
-        ours = mpmath.mpf(str(erfc(np.array([z]).astype(WIDEST))[0]))
-        assert abs(ours / mpmath.erfc(z) - 1) < 1e-20
+        expected = 1 / (1 + 65_538 * mpmath.exp(-0.1))
+        first = replace(answer.value, value=answer.value.value[0])
+        assert_within_a_tenth_of_an_ulp(first, [expected] * 2, FORMATS["float64"], "first row")
+
+
+def test_the_normal_cdf_in_128_bits(widest):
+    one = np.ones(1).astype(widest)
+    if one + 2.0**-100 == one:
+        pytest.skip("this type has fewer bits")
+    with mpmath.workprec(200):
+        for x in np.linspace(-38, 42, 161):
+            ours = mpmath.mpf(str(normal_cdf(x * one)[0]))
+            assert abs(ours / mpmath.ncdf(x) - 1) < 1e-20
+
+
+def test_float64_verdicts_are_the_same_in_either_wide_type(widest):
+    def rough(x):
+        return np.tanh(x) * (1 + 2.0**-44)
+
+    options = {"op": "tanh", "framework": "numpy", "dtypes": "float64"}
+    opgauge.check(np.tanh, **options).assert_ok()
+    assert not opgauge.check(rough, **options).ok

@@ -1,6 +1,7 @@
 """Holds a spec's `expect` and `printed` figures to the exact answer."""
 
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,32 +13,47 @@ from opgauge.core.errors import unknown
 from opgauge.core.formats import FORMATS
 from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.ops.answer import Undefined, computed
-from opgauge.ops.wide import WIDEST, as_float64, like
+from opgauge.ops.wide import WIDEST, as_float64, finite, like
 
 _MOST_DECIMALS = 4096
 """Larger arrays were not typed by hand, and are taken as the float64 values that they are."""
+_STRETCH = 2**16
 
 
 def as_written(case: Case, seed: int) -> dict[Quantity, Array]:
-    """The exact outputs, and then the gradients of their sum, for the inputs' decimals."""
+    """The exact outputs, and then the gradients of their sum, for the inputs' decimals.
 
-    def decimals(array: Array) -> Array:
-        if is_discrete(array) or array.size > _MOST_DECIMALS:
-            return array
-        return array.astype(str).astype(WIDEST)
-
+    Even the wide type rounds a decimal, and a difference of close inputs magnifies that. So the
+    answer is interpolated, between the rounded inputs and ones that overshoot the decimals.
+    """
     tensors = case.unrounded(seed, FORMATS["float64"])
-    answer = case.op.evaluate({k: decimals(v) for k, v in tensors.items()}, case.params, WIDEST)
+    near, far = (
+        _exact(case, {name: _decimals(array, stretch) for name, array in tensors.items()})
+        for stretch in (0, _STRETCH)
+    )
+    return {q: as_float64(near[q] + finite(far[q] - near[q]) / _STRETCH) for q in near}
+
+
+def _decimals(array: Array, stretch: int) -> Array:
+    """In the wide type, plus `stretch` times what that rounds away."""
+    if is_discrete(array) or array.size > _MOST_DECIMALS:
+        return array
+    wide = array.astype(str).astype(WIDEST)
+    rests = [float(Decimal(str(x)) - Decimal(x)) for x in finite(array).ravel().tolist()]
+    lost = finite(array - wide) + like(wide, rests).reshape(array.shape)
+    return np.where(lost == 0, wide, wide + stretch * lost)
+
+
+def _exact(case: Case, tensors: dict[str, Array]) -> dict[Quantity, Array]:
+    answer = case.op.evaluate(tensors, case.params, WIDEST)
     values = {name: e.value for name, e in zip(case.op.outputs, answer.outputs, strict=True)}
-    exact = {Quantity(name): as_float64(value) for name, value in values.items()}
+    exact = {Quantity(name): value for name, value in values.items()}
     figures = (case.spec.expect, case.spec.printed)
     if any(f and (f.grad or getattr(f, "grad_within", None)) for f in figures):
         summed = [values[name] for name, output in case.op.outputs.items() if output.gradient]
         gradients = answer.pullback(*(like(value, np.ones(value.shape)) for value in summed))
         gradients = {name: computed(each) for name, each in gradients.items()}
-        exact |= {
-            gradient_of(name): as_float64(gradient.value) for name, gradient in gradients.items()
-        }
+        exact |= {gradient_of(name): gradient.value for name, gradient in gradients.items()}
     return exact
 
 

@@ -31,7 +31,7 @@ class Truth:
     shape: Shape
     value: Array
     remainder: Array | None
-    """What float64 drops of a 128-bit value."""
+    """What float64 drops of a wider value."""
     accurate: Array
     """The largest error of an `accurate` result."""
     budget: Array

@@ -24,7 +24,19 @@ from opgauge.ops.rounding import (
     rounds,
     saturating,
 )
-from opgauge.ops.wide import EXP_GAIN, as_float64, erfc, like, magnitude, pi, product
+from opgauge.ops.wide import (
+    EXP_GAIN,
+    as_float64,
+    bell,
+    finite,
+    like,
+    magnitude,
+    normal_cdf,
+    pi,
+    product,
+    product_error,
+    sum_error,
+)
 
 _SATURATED = 64
 """Past this |x|, 1 - sigmoid(x) is exactly 0 in every dtype, and leaves x no error to multiply."""
@@ -33,6 +45,17 @@ _UNDERFLOWED = 750
 _HALF_EXP_LIMIT = np.log(FORMATS["float16"].max)
 _EXPM1_ROUNDINGS = 3.5
 """Below zero, as tanh(x/2)·(exp(x) + 1), where exp is at most half of its sum."""
+_LINEAR = (1.5957691216057308, -9.96930880911092e-17)
+"""2·√(2/π), as a float64 and the rest."""
+_CUBIC = (0.07135481627260025, -6.175149918155315e-19)
+"""0.044715 times that."""
+
+
+def _logistic_with(z: Array, rest: Array | float) -> tuple[Array, Array]:
+    """`logistic(z + rest)`, where `rest` is what was rounded away from z."""
+    up, down = logistic(z)
+    moved = up * down * rest
+    return up + moved, down - moved
 
 
 def _linear_above_threshold(plain: Definition, **arguments: Any) -> Answer:
@@ -65,8 +88,10 @@ def softplus(input: Array, beta: Annotated[float, Gt(0)] = 1.0, threshold: float
 
     `threshold` belongs to torch's convention, and is no part of the mathematics.
     """
-    z = input * like(input, beta)
-    y, (slope, complement) = soft_ramp(z) / like(input, beta), logistic(z)
+    factor = like(input, beta)
+    z, rest = input * factor, product_error(input, factor)
+    slope, complement = _logistic_with(z, rest)
+    y = (soft_ramp(z) + slope * rest) / factor
     size, p, q = magnitude(z), as_float64(slope), as_float64(complement)
     by_beta = 2 * rounds(beta)  # beta itself, and a product or a quotient with it
 
@@ -250,6 +275,16 @@ def _in_erf_gate(x: Array, gate: Array, density: Array) -> tuple[Lost, Lost]:
     return in_gate, in_density
 
 
+def _tanh_gate(x: Array) -> tuple[Array, Array]:
+    """GELU's approximate gate and its complement, as sigmoids of twice the tanh's argument."""
+    linear, cubic, square = like(x, _LINEAR[0]), like(x, _CUBIC[0]), x * x
+    curve = cubic * square
+    factor = linear + curve
+    in_curve = product_error(cubic, square) + cubic * product_error(x, x) + _CUBIC[1] * square
+    in_factor = in_curve + sum_error(linear, curve) + _LINEAR[1]
+    return _logistic_with(factor * x, finite(product_error(factor, x) + in_factor * x))
+
+
 def _in_tanh_gate(x: Array, gate: Array, other: Array, rate: Array) -> tuple[Lost, Lost]:
     def in_argument(u: float) -> Array:
         cubic = 0.044715 * np.abs(x * x * x)
@@ -290,16 +325,13 @@ def gelu(input: Array, *, approximate: Literal["none", "tanh"] = "none") -> Answ
     if approximate == "tanh":
         cubic = like(input, 44715) / 10**6
         rate = root_two / root_pi * (1 + 3 * cubic * input * input)
-        gate, other = logistic(2 * root_two / root_pi * input * (1 + cubic * input * input))
+        gate, other = _tanh_gate(input)
         gate_slope = product(2 * gate * other, rate)
         slope_scale = 1 + extent * (1 + 3 * 0.044715 * extent**2) / 2
         in_gate = _in_tanh_gate(input, gate, other, rate)
     else:
-        gate = erfc(-input / root_two) / 2
-        gate_slope, slope_scale = (
-            np.exp(-input * input / 2) / (root_two * root_pi),
-            1 + magnitude(gate),
-        )
+        gate = normal_cdf(input)
+        gate_slope, slope_scale = bell(input) / (root_two * root_pi), 1 + magnitude(gate)
         in_gate = _in_erf_gate(input, gate, gate_slope)
     y, slope, terms = _gated(input, gate, gate_slope)
     in_value, in_slope = _in_gated(magnitude(input), y, terms, *in_gate)

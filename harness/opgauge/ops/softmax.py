@@ -12,7 +12,7 @@ from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.rounding import Lost, half_ulp, levels, nothing, saturating
 from opgauge.ops.tensors import PREDICTION
 from opgauge.ops.validation import Mismatch
-from opgauge.ops.wide import EXP_GAIN, as_float64, drift, magnitude, product, total
+from opgauge.ops.wide import EXP_GAIN, as_float64, drift, magnitude, product, sum_error, total
 
 _NO_MASS = 1e300
 """A finite stand-in for a masked class's gap, so that its product with a p of 0 is 0."""
@@ -30,8 +30,10 @@ class Distribution:
             raise Undefined("there are no classes")
         self.axis = axis
         self._top = logits.argmax(axis, keepdims=True)
-        self._shifted = logits - self._at_top(logits)
+        largest = self._at_top(logits)
+        self._shifted = logits - largest
         exps = np.exp(self._shifted)
+        exps += exps * sum_error(logits, -largest)
         self._others = self._sum_of_others(exps)
         self.p = exps / (1 + self._others)
         self.drift, self.levels = drift(exps, axis), levels(logits.shape[axis])
