@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer, ComposerError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from opgauge.core.errors import UsageError, unknown
@@ -61,6 +61,24 @@ class Strict(BaseModel):
         }
 
 
+class _TooDeep(ComposerError):
+    pass
+
+
+class _ShallowComposer(Composer):
+    """Stops before Python's stack does. The library's own limit needs version 0.19.1."""
+
+    _level = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self._level == MAX_DEPTH:
+            raise _TooDeep(problem_mark=self.parser.peek_event().start_mark)
+        self._level += 1
+        node = super().compose_node(parent, index)
+        self._level -= 1
+        return node
+
+
 class Document:
     """`problems` gathers what is wrong, so that all of it can be reported at once."""
 
@@ -71,7 +89,7 @@ class Document:
         self._root: Node | None = None
         text = self._read(most_bytes)
         yaml = YAML(typ="safe", pure=True)
-        yaml.max_depth, yaml.allow_duplicate_keys = MAX_DEPTH, True
+        yaml.Composer, yaml.allow_duplicate_keys = _ShallowComposer, True
         try:
             with without_warnings():
                 self._root = yaml.compose(text)
@@ -157,7 +175,7 @@ class Document:
         line = (error.problem_mark or error.context_mark).line
         nearby = "".join(text.split("\n")[max(0, line - 1) : line + 1])
         message = ": ".join(filter(None, (error.context, error.problem)))
-        if isinstance(error, MaxDepthExceededError):
+        if isinstance(error, _TooDeep):
             message = f"nested deeper than the limit of {MAX_DEPTH} levels"
         elif stray := [what for character, what in _STRAYS.items() if character in nearby]:
             message = stray[0]

@@ -4,6 +4,9 @@ import json
 import os
 import pickle
 import platform
+import re
+import subprocess
+import sys
 import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,7 +17,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-import cpuinfo
 import pandas as pd
 
 from opgauge.core import VERSION
@@ -38,13 +40,26 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _processor() -> tuple[str, list[str]]:
+    """Its name, which Arm Linux does not give, and its instruction sets, which only Linux does."""
+    if sys.platform == "linux":
+        lines = re.findall(r"^(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+        facts = dict(lines)
+        return facts.get("model name", ""), facts.get("flags", facts.get("Features", "")).split()
+    elif sys.platform == "darwin":
+        command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
+        return subprocess.check_output(command, text=True), []
+    else:
+        return platform.processor(), []
+
+
 @cache
 def hardware() -> dict[str, Any]:
-    info = cpuinfo.get_cpu_info()
+    name, flags = _processor()
     vectors = ("avx512f", "avx2", "sve", "asimd")
     return {
-        "cpu": info.get("brand_raw", platform.machine()),
-        "vectors": next((flag for flag in vectors if flag in info.get("flags", ())), ""),
+        "cpu": name.strip() or platform.machine(),
+        "vectors": next((flag for flag in vectors if flag in flags), ""),
         "cores": cores(),
         "platform": platform.platform(),
         "python": platform.python_version(),

@@ -45,7 +45,7 @@ def locked(folder: Path) -> Iterator[None]:
     """Keeps other commands out of a folder. The lock ends with the process, however that ends."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file, not a folder")
-    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    lock = filelock.FileLock(folder / _LOCK, timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()

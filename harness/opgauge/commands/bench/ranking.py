@@ -1,5 +1,6 @@
 """The rows of the timings table."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -37,9 +38,7 @@ def timing_rows(
             row.cause = prepared.cause or row.cause
             if prepared.status == Timing.TIMED:
                 row.seconds = float(np.median(samples))
-                row.low, row.high = map(
-                    float, stats.quantile_test(samples).confidence_interval(0.95)
-                )
+                row.low, row.high = median_bounds(samples)
                 row.first_call_seconds = prepared.first_call_seconds
                 row.peak_bytes = prepared.peak_bytes
                 row.bytes_per_second = prepared.moved_bytes / row.seconds
@@ -59,3 +58,10 @@ def rank(rows: list[TimingRow]) -> None:
             row.rank = leader.rank
         else:
             row.rank, leader = place, row
+
+
+def median_bounds(samples: Sequence[float]) -> tuple[float, float]:
+    """The order statistics that hold the median with 95% confidence; NaN if there are too few."""
+    outside = int(stats.binom.ppf(0.025, len(samples), 0.5))
+    ordered = [math.nan, *sorted(map(float, samples)), math.nan]
+    return ordered[outside], ordered[-1 - outside]
