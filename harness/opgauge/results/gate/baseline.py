@@ -39,8 +39,10 @@ def comparable(frame: pd.DataFrame) -> pd.DataFrame:
     """Without interpreters in backends' names, so that one environment can gate another."""
     plain = frame["backend"].map(without_python)
     is_unambiguous = frame["backend"].groupby(plain).transform("nunique") == 1
-    backends = plain.where(is_unambiguous, frame["backend"])
-    return frame.assign(backend=backends, quantity=frame["quantity"].str.lower())  # as a ledger's
+    frame = frame.assign(backend=plain.where(is_unambiguous, frame["backend"]))
+    if "quantity" not in frame:  # timings have none
+        return frame
+    return frame.assign(quantity=frame["quantity"].str.lower())  # as a ledger's
 
 
 def accept(results: Results) -> Ledger:
