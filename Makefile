@@ -1,9 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+# What `all` holds, but with the smaller TensorFlow.
+RUN_EXTRAS := torch,jax,tensorflow-cpu,sweep
+TEST_EXTRAS := $(RUN_EXTRAS),mlx,dev
 
 .PHONY: run test quick
 
-run: .venv/installed
+run: .venv/runnable
 	$(BIN)/opgauge run
 
 test: .venv/installed
@@ -16,7 +20,12 @@ test: .venv/installed
 quick: .venv/installed
 	$(BIN)/pytest -n 2 -m quick
 
+.venv/runnable: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) '.[$(RUN_EXTRAS)]'
+	touch $@
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
-	touch $@
+	$(INSTALL) '.[$(TEST_EXTRAS)]'
+	touch $@ .venv/runnable

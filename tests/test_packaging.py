@@ -3,12 +3,59 @@
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
+from packaging.requirements import Requirement
 
 import opgauge
 from conftest import ROOT
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+
+def required(extra=None, platform="linux", machine="x86_64"):
+    """The versions of each package that the project, or one extra, asks for on a platform."""
+    found = {}
+    lines = PROJECT["optional-dependencies"][extra] if extra else PROJECT["dependencies"]
+    for each in map(Requirement, lines):
+        if each.name == "opgauge":
+            for inner in each.extras:
+                found |= required(inner, platform, machine)
+        elif not each.marker or each.marker.evaluate(
+            {"sys_platform": platform, "platform_machine": machine}
+        ):
+            found[each.name] = str(each.specifier)
+    return found
+
+
+def test_ci_pins_every_floor():
+    pins, _ = (ROOT / ".ci/oldest.txt").read_text().split("\n\n")
+    floors = required() | required("sweep")
+    assert pins.replace("==", ">=").splitlines()[1:] == sorted(map("".join, floors.items()))
+
+
+@pytest.mark.parametrize(
+    ("platform", "machine", "has_wide_longdouble"),
+    [
+        ("linux", "x86_64", True),
+        ("linux", "aarch64", True),
+        ("darwin", "x86_64", True),
+        ("darwin", "arm64", False),
+        ("win32", "AMD64", False),
+    ],
+)
+def test_what_each_platform_installs(platform, machine, has_wide_longdouble):
+    assert ("numpy-quaddtype" in required(None, platform, machine)) != has_wide_longdouble
+    # tensorflow-cpu would overwrite the files of a GPU user's tensorflow.
+    assert set(required("all", platform, machine)) == {
+        "torch",
+        "jax",
+        "optax",
+        "tensorflow",
+        "numba",
+    }
 
 
 def pip(*arguments):
