@@ -48,6 +48,7 @@ def distrust_bytecode(but: Collection[str]) -> None:
     """
     loader: Any = importlib.machinery.SourceFileLoader
     path_stats = loader.path_stats
+    _installed_folders()  # now, as sysconfig imports a module, and cannot be re-entered from that
 
     def installed_path_stats(self: Any, path: str) -> Any:
         if _is_installed(path) or self.name.partition(".")[0] in (*but, *_OUR_OWN):
