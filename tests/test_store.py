@@ -9,11 +9,13 @@ import shutil
 import subprocess
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import opgauge
 from conftest import ROOT, RUN, opgauge_command
+from opgauge.results import parquet
 from opgauge.results.gate import ledger
 from opgauge.results.gate.baseline import accept
 
@@ -31,6 +33,8 @@ def test_load_gives_what_run_gave(tmp_path):
     loaded = opgauge.load(tmp_path)
     pd.testing.assert_frame_equal(loaded.frame, ran.frame)
     pd.testing.assert_frame_equal(loaded.disagreement, ran.disagreement)
+    for name, table in loaded.tables.items():  # as another library reads them
+        pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / f"{name}.parquet"), table)
     stored = json.loads((tmp_path / "run.json").read_text())
     assert (stored["format"], stored["run"]["seed"]) == (2, 5)
     assert stored["run"]["hardware"]["cpu"]
@@ -100,11 +104,33 @@ def test_no_file_of_the_users_is_replaced(cli, bendable, write, tmp_path):
     )
 
 
+@pytest.mark.quick
+@pytest.mark.parametrize("rows", [0, 1, 3])
+def test_every_kind_of_column_is_stored_as_other_libraries_read_it(rows):
+    columns = {
+        "text": pd.Series(["é", "", "c"], dtype="str"),
+        "count": [1, -2, 2**40],
+        "flag": [True, False, True],
+        "number": [np.nan, -np.inf, 5e-324],
+        "values": [np.array([]), np.array([1.5, np.inf]), np.array([2.0])],
+        "ranges": [[], [[1.0, 2.0], [3.0, np.inf]], [[0.0, 0.0]]],
+    }
+    frame = pd.DataFrame(columns)[:rows]
+    data = parquet.encoded(frame)
+    for read in (parquet.decoded(data), pd.read_parquet(io.BytesIO(data))):
+        pd.testing.assert_frame_equal(read.iloc[:, :4], frame.iloc[:, :4])
+        assert list(map(list, read["values"])) == list(map(list, frame["values"]))
+        assert [list(map(list, row)) for row in read["ranges"]] == list(frame["ranges"])
+
+
 def test_damaged_results_get_a_message(cli, bendable, tmp_path):
     assert "holds no opgauge results" in cli("export", "nowhere", status=2).text
     cli(*RUN, env=bendable())
     (tmp_path / "opgauge-results/results.parquet").write_bytes(b"PAR1")
     assert "cannot read" in cli("export", status=2).text
+    shutil.copytree(FORMAT_1 / "run", tmp_path / "old")
+    (tmp_path / "old/results.parquet").write_bytes(b"PAR1")
+    assert "cannot read" in cli("export", "old", status=2).text
     cli(*RUN, env=bendable())
 
 

@@ -1,7 +1,6 @@
 """A folder of results: Parquet tables, `run.json` with the facts of each run, and the reports."""
 
 import hashlib
-import io
 import json
 import logging
 import os
@@ -16,6 +15,7 @@ import pandas as pd
 from opgauge.core import plugins
 from opgauge.core.errors import ImportFailed, StorageError, UsageError, describe
 from opgauge.core.faults import FAULTY
+from opgauge.results import parquet
 from opgauge.results.files import replace_files, write_own
 from opgauge.results.format_1 import migrated
 from opgauge.results.journal import Journal
@@ -104,7 +104,7 @@ def save(results: Results, folder: Path) -> None:
     files: dict[str, bytes] = {}
     runs = {}
     for kind, meta in results.runs.items():
-        tables = {name: results.table(name).to_parquet(index=False) for name in TABLES_OF[kind]}
+        tables = {name: parquet.encoded(results.table(name)) for name in TABLES_OF[kind]}
         files |= {f"{name}.parquet": data for name, data in tables.items()}
         runs[kind] = meta | {
             "format": FORMAT,
@@ -204,11 +204,16 @@ def _table(folder: Path, name: str, meta: Meta) -> pd.DataFrame:
     path = folder / f"{name}.parquet"
     try:
         data = path.read_bytes()
-        frame = pd.read_parquet(io.BytesIO(data))
-    except (OSError, ValueError) as error:
+    except OSError as error:
         raise UsageError(f"cannot read {path}: {describe(error)}") from None
     if "digests" in meta and meta["digests"][name] != _digest(data):
-        raise UsageError(f"{path} is not the table of the run in {folder / MANIFEST}")
+        raise UsageError(f"cannot read {path}: not the table of the run in {folder / MANIFEST}")
+    try:
+        frame = parquet.decoded(data)
+    except (KeyboardInterrupt, MemoryError):
+        raise
+    except BaseException as error:  # arro3 panics. Only format 1, with no digests, gets this far.
+        raise UsageError(f"cannot read {path}: {describe(error)}") from None
     return _current(name, meta, with_every_column(name, frame))
 
 
