@@ -49,13 +49,8 @@ def test_ci_pins_every_floor():
 def test_what_each_platform_installs(platform, machine, has_wide_longdouble):
     assert ("numpy-quaddtype" in required(None, platform, machine)) != has_wide_longdouble
     # tensorflow-cpu would overwrite the files of a GPU user's tensorflow.
-    assert set(required("all", platform, machine)) == {
-        "torch",
-        "jax",
-        "optax",
-        "tensorflow",
-        "numba",
-    }
+    everything = {"torch", "jax", "optax", "keras", "tensorflow", "numba"}
+    assert set(required("all", platform, machine)) == everything
 
 
 def pip(*arguments):

@@ -7,7 +7,7 @@ import pytest
 
 import opgauge
 from opgauge.commands.bench import duel
-from opgauge.commands.bench.ranking import rank
+from opgauge.commands.bench.ranking import median_bounds, rank
 from opgauge.results.rows import TimingRow
 
 SUITE = """
@@ -147,3 +147,10 @@ def test_a_compiled_mode_never_falls_back_to_eager(backend):
     )
     results.assert_ok()
     assert results.frame["shape"].nunique() == 10
+
+
+@pytest.mark.quick
+def test_the_interval_of_a_median_is_the_sign_tests():
+    assert median_bounds(range(9, 0, -1)) == (2, 8)
+    assert median_bounds(range(1, 101)) == (40, 61)
+    assert np.isnan(median_bounds(range(5))).all()
