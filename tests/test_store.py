@@ -83,7 +83,8 @@ def test_a_full_disk_leaves_the_previous_results_whole(cli, bendable, tmp_path, 
         done = subprocess.run(
             opgauge_command(*command),
             cwd=tmp_path,
-            env=os.environ | bendable(),
+            # The limit would cut short any .pyc file, and break later imports.
+            env=os.environ | bendable(PYTHONDONTWRITEBYTECODE="1"),
             capture_output=True,
             text=True,
             preexec_fn=lambda size=size: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
