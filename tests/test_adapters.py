@@ -76,7 +76,7 @@ def flushed(self, array):
     [
         ("place", lambda _, a: a.astype("f4"), adding("float64"), "float64 comes back as float32"),
         ("place", lambda _, a: a.astype("f4").astype(a.dtype), adding("float64"), "0.33333334"),
-        ("place", lambda _, a: a.astype("f4"), adding("bfloat16"), "comes back as float32"),
+        ("place", lambda _, a: a.astype("f2"), adding("bfloat16"), "comes back as float16"),
         ("place", lambda _, a: a.astype("f4"), adding(other="int64"), "int64 comes back as"),
         ("place", lambda _, a: a * 1, adding(other="bool"), "bool comes back as int64"),
         ("place", lambda _, a: np.ascontiguousarray(a), adding(), r"scalar .* shape \(1,\)"),
