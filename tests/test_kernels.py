@@ -28,7 +28,9 @@ def test_a_faulty_kernel_is_caught(kernel):
     "kernel", [k for k in KERNELS if not k.fault], ids=lambda kernel: kernel.name
 )
 def test_a_sound_kernel_passes(kernel):
-    check(kernel).assert_ok()
+    # JAX compiles each shape in each dtype. benchmarks/catches.py runs all four.
+    dtypes = ["bfloat16", "float32"] if kernel.framework == "jax" else None
+    check(kernel, dtypes=dtypes).assert_ok()
 
 
 @pytest.mark.quick

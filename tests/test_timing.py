@@ -141,6 +141,7 @@ def test_a_compiled_mode_never_falls_back_to_eager(backend):
         "jax": lambda x: isinstance(x, jax.core.Tracer),
     }[backend]
     options = {"dtypes": "float32", "gradients": False, "shapes": [(n,) for n in range(2, 12)]}
+    options["cases"] = "values/normal"
     relu = {"torch:compile": torch.relu, "tensorflow:xla": tf.nn.relu, "jax": jax.nn.relu}[backend]
     results = opgauge.check(
         lambda x: relu(x) if is_traced(x) else x + 1, "relu", framework=backend, **options

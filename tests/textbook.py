@@ -86,6 +86,13 @@ def kl_div(input, target, reduction="mean", log_target=False):
     return np.sum(losses) / len(input) if reduction == "batchmean" else reduce(losses, reduction)
 
 
+def _clipped_kl_div(input, target, reduction="mean", log_target=False):
+    """Keras clips both distributions."""
+    p = exp(target) if log_target else target
+    q, p = (np.clip(each, mpf("1e-7"), mpf(1)) for each in (exp(input), p))
+    return kl_div(log(q), p, reduction)
+
+
 def sigmoid(input):
     return 1 / (1 + exp(-input))
 
@@ -152,6 +159,8 @@ def number(trial, row):
     Long inputs are cheap: only what bears on the element is evaluated, and equal values once.
     """
     formula = partial(globals()[row.op], **trial.case.params)
+    if (row.op, row.convention) == ("kl_div", "clip=1e-7"):
+        formula = partial(_clipped_kl_div, **trial.case.params)
     name = row.quantity.partition(":")[2]
     upstream = trial.upstreams[row.upstream]["value"] if name else None
     cut = _one_line if row.op in ("softmax", "log_softmax") else _distinct_terms

@@ -127,6 +127,6 @@ def _block(inputs: Inputs, full: Sizes, fixed: set[str]) -> Sizes:
         block[rows] = min(block[rows], _BLOCK_ROWS)
     for each in inputs.values():
         loose = [axis for axis in each.axes if axis in block and axis not in fixed]
-        while loose and math.prod(block.get(axis, 1) for axis in each.axes) > _BLOCK_ELEMENTS:
+        while math.prod(block[axis] for axis in loose) > _BLOCK_ELEMENTS:
             block[max(loose, key=block.__getitem__)] //= 2
     return block
