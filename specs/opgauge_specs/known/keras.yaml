@@ -215,9 +215,9 @@ findings:
 - reason: "On torch, Keras inherits a threshold of 20, above which the softplus is x."
   versions: {keras: "3.16.0", torch: "2.13.0"}
   rows:
-  - {op: softplus, backend: keras:torch, dtype: float64, quantity: grad:input, case: [every-value, values/saturating], budget_used: 2.7e+04}
+  - {op: softplus, backend: keras:torch, dtype: float64, quantity: grad:input, case: [every-value, values], budget_used: 2.7e+04}
   - {op: softplus, backend: keras:torch, dtype: float64, quantity: value, case: every-value, budget_used: 6.5e+03}
-  - {op: softplus, backend: keras:torch, dtype: float64, quantity: value, case: values/saturating, budget_used: 1.4e+04}
+  - {op: softplus, backend: keras:torch, dtype: float64, quantity: value, case: values, budget_used: 1.4e+04}
 - reason: "On torch, Keras rounds the bounds of its clip to float32, also for float64 input."
   versions: {keras: "3.16.0", torch: "2.13.0"}
   rows:
