@@ -24,8 +24,8 @@ def opgauge_backends() -> list[Backend]:
             environment=ENVIRONMENT,
             pinned=ON_CPU if device == "cpu" else {},
             cache_variables=CACHE_VARIABLES,
-            driver=CUDA_DRIVER * (device == "cuda"),
-            devices=r"cuda:\d+" * (device == "cuda"),
+            driver=CUDA_DRIVER if device == "cuda" else "",
+            devices=r"cuda:\d+" if device == "cuda" else "",
         )
         for name, device, mode in (
             ("jax", "cpu", ""),

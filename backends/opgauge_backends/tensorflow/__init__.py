@@ -17,8 +17,8 @@ def opgauge_backends() -> list[Backend]:
             default=name == "tensorflow",
             environment=_ENVIRONMENT,
             pinned={"CUDA_VISIBLE_DEVICES": "-1"} if device == "cpu" else {},
-            driver=CUDA_DRIVER * (device == "cuda"),
-            devices=r"cuda:\d+" * (device == "cuda"),
+            driver=CUDA_DRIVER if device == "cuda" else "",
+            devices=r"cuda:\d+" if device == "cuda" else "",
         )
         for name, device, mode in (
             ("tensorflow", "cpu", ""),

@@ -182,15 +182,13 @@ def prelu(x: Tensor, weight: Tensor) -> Tensor:
     return tf.cast(tf.where(x > 0, widen(x), slopes * widen(x)), x.dtype)
 
 
-def scaled_softplus(x: Tensor, beta: float) -> Tensor:
+def softplus(x: Tensor, beta: float, threshold: float) -> Tensor:
+    if beta == 1:
+        return tf.nn.softplus(x)
     z = widen(x)
     linear = beta * z > 40  # where the rest is lost in any dtype, and beta·x might overflow
     curved = tf.nn.softplus(beta * tf.where(linear, tf.zeros_like(z), z)) / beta
     return tf.cast(tf.where(linear, z, curved), x.dtype)
-
-
-def softplus(x: Tensor, beta: float, threshold: float) -> Tensor:
-    return tf.nn.softplus(x) if beta == 1 else scaled_softplus(x, beta)
 
 
 def logsigmoid(x: Tensor) -> Tensor:

@@ -65,7 +65,7 @@ class Generator:
         return self._sized(Case(self.op, name, CaseSpec(name=name), family=family), sizes)
 
     def _sized(self, case: Case, wanted: Sizes) -> Iterator[Case]:
-        layouts, gradients = self.options.layouts, self.options.gradients
+        layouts = self.options.layouts
         if sizes := self._fit(wanted):
             yield replace(
                 case,
@@ -76,7 +76,7 @@ class Generator:
                     d for d in self.dtypes if case.dtypes == DEFAULT_DTYPES or d in case.dtypes
                 ),
                 usage=replace(case.usage, guard=math.nan),
-                gradients=None if isinstance(gradients, bool) else gradients,
+                gradients=self.options.named_gradients,
                 integers={k: e.integers for k, e in self.op.inputs.items() if e.kind == "labels"},
                 drawn_as=f"{case.family} {sizes}",
             )

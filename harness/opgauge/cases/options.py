@@ -19,6 +19,10 @@ from opgauge.worker.layouts import LAYOUTS
 _OF_THE_CHECK = ("dtypes", "framework", "device", "examples", "inputs", "sizes", "order")
 
 
+def as_in_place(given: Any) -> InPlace:
+    return bool(given) if isinstance(given, int) else tuple(as_list(given))
+
+
 @dataclass(frozen=True)
 class CheckOptions:
     params: Mapping[str, Any] = field(default_factory=dict)
@@ -73,9 +77,8 @@ class CheckOptions:
             gradients = [
                 choose(f"{op.name} gradient", name, offered) for name in as_list(gradients)
             ]
-        in_place = options.in_place
-        if not isinstance(in_place, int):
-            in_place = tuple(as_list(in_place))
+        in_place = as_in_place(options.in_place)
+        if isinstance(in_place, tuple):
             for name in set(in_place) - set(op.required):
                 raise UsageError(f"in_place: {unknown('tensor', name, op.required)}")
         return replace(
@@ -96,6 +99,11 @@ class CheckOptions:
             raise UsageError(f"max_size should be a whole number above 0, not {max_size!r}")
         return max_size
 
+    @property
+    def named_gradients(self) -> Sequence[str] | None:
+        """The tensors whose gradients were asked for by name, if any were."""
+        return None if isinstance(self.gradients, bool) else self.gradients
+
     def flags(self) -> dict[str, Any]:
         """As options of `opgauge check`."""
         return {
@@ -106,7 +114,7 @@ class CheckOptions:
             "layout": self.layouts,
             "overwrites" if isinstance(self.in_place, tuple) else "in_place": self.in_place,
             "no_gradients": not self.gradients,
-            "gradient": () if isinstance(self.gradients, bool) else self.gradients,
+            "gradient": self.named_gradients or (),
             "probability_targets": self.probability_targets,
             "convention": self.convention,
         }

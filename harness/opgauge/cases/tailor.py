@@ -61,7 +61,7 @@ def as_given(case: Case, signature: Signature, options: CheckOptions, seed: int)
         params={name: v for name, v in held.items() if name in op.defaults} | dict(case.params),
         sources=weights | dict(case.sources),
         usage=replace(case.usage, guard=math.nan),
-        gradients=None if isinstance(options.gradients, bool) else options.gradients,
+        gradients=options.named_gradients,
     )
     try:
         if not (case.spec.expect and case.spec.expect.undefined):
@@ -101,7 +101,7 @@ def _with_arguments(case: Case, signature: Signature, options: CheckOptions) -> 
         layout=layout,
         shipped=False,
         usage=replace(case.usage, guard=math.nan),
-        gradients=None if isinstance(options.gradients, bool) else options.gradients,
+        gradients=options.named_gradients,
     )
 
 

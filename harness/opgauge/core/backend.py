@@ -53,7 +53,7 @@ class Backend:
     def on(self, device: str) -> "Backend":
         """The same on another of its `devices`."""
         name = self.name.replace(f":{self.device}", f":{device}", 1)
-        driver = self.driver * (device.partition(":")[0] == self.device_kind)
+        driver = self.driver if device.partition(":")[0] == self.device_kind else ""
         return replace(self, name=name, device=device, default=False, driver=driver)
 
     def missing(self) -> str | None:

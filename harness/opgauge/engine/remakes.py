@@ -8,14 +8,14 @@ from opgauge.core.arrays import Array
 from opgauge.engine.attempt import Attempt
 from opgauge.judge.clues import Clue
 from opgauge.ops.reference import Reference
+from opgauge.ops.wide import finite
 
 _UNBOUNDED = ("values", "weights", "logits")
 """The kinds that may hold any number, so that a changed one is still valid."""
 
 
 def _row_sizes(array: Array) -> Array:
-    finite = np.where(np.isfinite(array), np.abs(array), 0)
-    return finite.max(-1, keepdims=True, initial=0)
+    return np.abs(finite(array)).max(-1, keepdims=True, initial=0)
 
 
 def _without_zeros(array: Array) -> Array:

@@ -41,7 +41,10 @@ def cores() -> int:
 
 
 def _processor() -> tuple[str, list[str]]:
-    """Its name, which Arm Linux does not give, and its instruction sets, which only Linux does."""
+    """Its name, which Arm Linux does not give, and its instruction sets, which only Linux does.
+
+    Depending on py-cpuinfo2 would overwrite a training stack's own py-cpuinfo.
+    """
     if sys.platform == "linux":
         lines = re.findall(r"^(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
         facts = dict(lines)

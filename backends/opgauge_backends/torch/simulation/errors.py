@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from opgauge.adapter import Function
-from opgauge.core.arrays import Array
+from opgauge.core.arrays import Array, is_discrete
 from opgauge.core.errors import UsageError, describe
 from opgauge.core.quantities import Quantity
 from opgauge.worker.call import Call
@@ -110,7 +110,7 @@ def _overflows(tape: Tape, inputs: Sequence[Any]) -> bool:
 
 def _judged(quantity: Quantity, truth: Array, largest: Array, has_masks: bool) -> Array:
     """An index or a mask that noise can flip may be anything."""
-    if truth.dtype.kind in "iub":
+    if is_discrete(truth):
         return largest == 0
     is_due = ~np.isnan(truth) if has_masks and not quantity.order else np.isfinite(truth)
     return is_due & (largest < np.inf) if has_masks else is_due

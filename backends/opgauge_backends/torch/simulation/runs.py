@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 
 from opgauge.adapter import Function
-from opgauge.core.arrays import Array
+from opgauge.core.arrays import Array, is_discrete
 from opgauge.core.errors import UsageError
 from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.worker.call import Call
@@ -41,8 +42,8 @@ class Run:
         self.outputs = dict(zip(output_names(len(outputs)), outputs, strict=True))
 
     def _placed(self, array: Array) -> Any:
-        is_float = array.dtype.kind not in "iub"
-        return torch.from_numpy(array.astype(float if is_float else array.dtype)).to(self._device)
+        dtype = array.dtype if is_discrete(array) else np.dtype(np.float64)
+        return torch.from_numpy(array.astype(dtype)).to(self._device)
 
     @contextmanager
     def _widened(self) -> Iterator[None]:

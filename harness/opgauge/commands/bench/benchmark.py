@@ -54,22 +54,23 @@ class Benchmark:
     def _block(self) -> Case:
         return self.case.leading_block(_MOST_GENERATED)
 
-    def _block_shapes(self) -> dict[str, Shape]:
-        """Of each tensor and each output."""
-        trial = self.trial
-        own = {name: array.shape for name, array in trial.tensors.items()}
-        return own | {output.name: trial.truths()[output][0].shape for output in trial.outputs}
+    def _full_length(self, axis: str, length: int) -> int:
+        """Of an axis that has this length in the block."""
+        op, rank = self.trial.op, len(self.shape)
+        cut = zip(op.axes(op.lead, rank, rank), self.trial.lead.shape, strict=True)
+        return dict(zip(cut, self.shape, strict=True)).get((axis, length), length)
 
     def _full_shapes(self) -> dict[str, Shape]:
+        """Of each tensor and each output, at full size."""
         trial, op, rank = self.trial, self.trial.op, len(self.shape)
-        cut = zip(op.axes(op.lead, rank, rank), trial.lead.shape, strict=True)
-        full = dict(zip(cut, self.shape, strict=True))
+        own = {name: array.shape for name, array in trial.tensors.items()}
+        own |= {output.name: trial.truths()[output][0].shape for output in trial.outputs}
         return {
             name: tuple(
-                full.get((axis, length), length)
+                self._full_length(axis, length)
                 for axis, length in zip(op.axes(name, len(shape), rank), shape, strict=True)
             )
-            for name, shape in self._block_shapes().items()
+            for name, shape in own.items()
         }
 
     def without_truth(self) -> Self:

@@ -14,7 +14,6 @@ from opgauge.cases.sizes import Sizer, Sizes, sizes_text
 from opgauge.commands.bench.benchmark import Benchmark
 from opgauge.commands.check.referenced import ReferenceCheck, reference_backend
 from opgauge.commands.check.survey import Surveyor
-from opgauge.core.arrays import Shape
 from opgauge.engine.subjects import Candidate, started
 from opgauge.judge.trial import Trial
 from opgauge.ops.inputs import Inputs
@@ -37,15 +36,8 @@ class ReferenceBenchmark(Benchmark):
     def _block(self) -> Case:
         return self._cases["normal"]
 
-    def _full_shapes(self) -> dict[str, Shape]:
-        op, rank = self.trial.op, len(self.shape)
-        return {
-            name: tuple(
-                self.case.sizes.get(axis, length)
-                for axis, length in zip(op.axes(name, len(shape), rank), shape, strict=True)
-            )
-            for name, shape in self._block_shapes().items()
-        }
+    def _full_length(self, axis: str, length: int) -> int:
+        return self.case.sizes.get(axis, length)
 
     @property
     def is_judged_whole(self) -> bool:

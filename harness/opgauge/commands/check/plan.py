@@ -12,9 +12,9 @@ from opgauge.cases.case import Case
 from opgauge.cases.examples import Example, read_example, split
 from opgauge.cases.loader import load_cases, shipped_cases
 from opgauge.cases.model import MAX_RANK
-from opgauge.cases.options import CheckOptions, Signature
+from opgauge.cases.options import CheckOptions, Signature, as_in_place
 from opgauge.cases.patterns import Pattern, patterns
-from opgauge.cases.selection import Job, Selection, as_list
+from opgauge.cases.selection import Job, Selection
 from opgauge.cases.tailor import as_given, tailored
 from opgauge.commands.run import Names, PathLike, command_line
 from opgauge.core import plugins
@@ -62,8 +62,7 @@ class Check:
     @contextmanager
     def started(self) -> Iterator[tuple[Subject, list[Job]]]:
         """The function, ready to be called, and the jobs that suit it."""
-        in_place = self.given.get("in_place", False)
-        in_place = bool(in_place) if isinstance(in_place, int) else tuple(as_list(in_place))
+        in_place = as_in_place(self.given.get("in_place", False))
         own = Candidate(self.backend, self.function, in_place, self.timeout)
         with self._subjects(own) as subjects:
             jobs = self._jobs(*subjects)
@@ -89,9 +88,7 @@ class Check:
         return cases
 
     def _of_example(self, example: Example, op: Op, dtypes: Sequence[str]) -> Case:
-        gradients = self.options.gradients
-        case = example.case(op, dtypes)
-        return case if isinstance(gradients, bool) else replace(case, gradients=gradients)
+        return replace(example.case(op, dtypes), gradients=self.options.named_gradients)
 
     def facts(self) -> Meta:
         return self._facts({}, {})
@@ -123,8 +120,7 @@ class OpCheck(Check):
             raise UsageError(f"{name} is for a reference; {self.op.name} has inputs of its own")
         super().__init__(function, self.op.name, **options)
         self.options = CheckOptions.of(self.op, self.given)
-        asked = self.options.gradients
-        is_index = not isinstance(asked, bool) and self.op.labels in asked
+        is_index = self.op.labels in (self.options.named_gradients or ())
         if is_index and not (self.options.probability_targets or self.examples or self.specs):
             raise UsageError("class indices have no gradient; pass probability_targets=True")
 

@@ -148,11 +148,12 @@ class ReferenceCheck(Check):
         for name, declared in self.inputs.items():
             if name in inputs and declared.is_float == is_discrete(example.arrays[name]):
                 raise UsageError(f"{name} does not hold {declared.kind}, as inputs says")
-            dtype = example.pinned.get(name, None if example.dtypes else declared.dtype)
             if name in inputs:
+                dtype = None if example.dtypes else declared.dtype
                 inputs[name] = replace(inputs[name], kind=declared.kind, dtype=dtype)
         for name, dtype in example.pinned.items():
-            inputs |= {name: replace(inputs[name], dtype=dtype)} if name in inputs else {}
+            if name in inputs:
+                inputs[name] = replace(inputs[name], dtype=dtype)
         inputs, _ = surveyor.with_parameters(inputs)
         _require_fit(subject, inputs, surveyor)
         own = {name: each.own for name, each in inputs.items() if each.own is not None}

@@ -99,7 +99,7 @@ class Surveyor(Fitter):
             return [k for k, each in inputs.items() if each.is_float and k.lower() in named]
         trained = [name for name, (_, is_trained) in self.parameters.items() if is_trained]
         usual = [k for k, each in inputs.items() if each.kind in DIFFERENTIATED or k in trained]
-        return usual * self.gradients
+        return usual if self.gradients else []
 
     def _differentiated(self, inputs: Inputs, tensors: Tensors) -> Survey:
         """torch raises if it is asked for a gradient that it lacks, as for class weights."""

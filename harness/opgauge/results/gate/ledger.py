@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -17,6 +17,7 @@ from opgauge.results.format_1 import fault_in
 from opgauge.results.gate.accepted import GROWTH, Accepted, accepted_without_numbers, excess
 from opgauge.results.rows import ResultRow
 
+File = TypeVar("File", bound=Strict)
 FORMAT = 2
 RULES = 2
 """The version of the budgets and cases by which a run judges."""
@@ -109,18 +110,20 @@ class Ledger(Strict):
     coverage: list[Coverage] = Field(default_factory=list)
 
 
-def require_known_format(document: Document) -> None:
+def read_as(model: type[File], path: Path) -> File:
+    """A file that holds one ledger or many."""
+    document = Document(path, MAX_FILE_BYTES)
     version = document.data.get("format") if isinstance(document.data, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise Problems([f"{document.locate(['format'])}: format {version} needs a newer opgauge"])
+    file = document.validated(model, document.data)
+    if document.problems or not file:
+        raise Problems(document.problems)
+    return file
 
 
 def read(path: Path) -> Ledger:
-    document = Document(path, MAX_FILE_BYTES)
-    require_known_format(document)
-    ledger = document.validated(Ledger, document.data)
-    if document.problems or not ledger:
-        raise Problems(document.problems)
+    ledger = read_as(Ledger, path)
     for entry in ledger.findings:
         for rows in entry.rows:
             if rows.kind:

@@ -2,14 +2,13 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from opgauge.cases.document import Document, Problems, Strict
+from opgauge.cases.document import Strict
 from opgauge.core.errors import UsageError
 from opgauge.results.files import write_own
 from opgauge.results.gate import baseline, ledger
@@ -37,12 +36,7 @@ class Library:
 
     def __post_init__(self) -> None:
         if self.path.exists() or not self.is_updating:
-            document = Document(self.path, ledger.MAX_FILE_BYTES)
-            ledger.require_known_format(document)
-            file = document.validated(_File, document.data)
-            if document.problems or not file:
-                raise Problems(document.problems)
-            self.tests = file.tests
+            self.tests = ledger.read_as(_File, self.path).tests
 
     def shelves(self, test: str) -> Iterator["Shelf"]:
         """For each call of `check` in a test."""
@@ -75,9 +69,12 @@ class Shelf:
 
     def gate(self, plain: Gate) -> Gate:
         held, name = self.library.tests.get(self.test), f"{self.library.path.name} ({self.test})"
-        with suppress(*[UsageError] * self.library.is_updating):  # it may no longer fit at all
+        try:
             return plain.holding(held, name) if held else plain
-        return plain
+        except UsageError:
+            if not self.library.is_updating:
+                raise
+            return plain  # what no longer fits at all is about to be replaced
 
     def settled(self, results: Results, gate: Gate, whole: bool) -> Results:
         """While the library is updated, all that was found is accepted."""
