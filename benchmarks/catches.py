@@ -84,6 +84,13 @@ def passes_assert_close(kernel):
     return True
 
 
+def print_tally(kernels, rejected):
+    faulty = {kernel.name for kernel in kernels if kernel.fault}
+    print(f"\n{len(faulty)} faulty and {len(kernels) - len(faulty)} sound kernels")
+    for method, names in rejected.items():
+        print(f"{method:>12}: {len(names & faulty)} caught, {len(names - faulty)} false alarms")
+
+
 def main(package="kernels", name_part=""):
     kernels = [kernel for kernel in load(package) if name_part in kernel.name]
     rejected = {"opgauge": set(), "assert_close": set()}
@@ -98,10 +105,7 @@ def main(package="kernels", name_part=""):
         mistaken = "" if results.ok == (kernel.fault is None) else "MISTAKEN "
         cause = " | ".join(f.cause for f in results.findings if f.fails) or "passes"
         print(f"{mistaken}{kernel.name} ({kernel.fault or 'sound'}): {cause}", flush=True)
-    faulty = {kernel.name for kernel in kernels if kernel.fault}
-    print(f"\n{len(faulty)} faulty and {len(kernels) - len(faulty)} sound kernels")
-    for method, names in rejected.items():
-        print(f"{method:>12}: {len(names & faulty)} caught, {len(names - faulty)} false alarms")
+    print_tally(kernels, rejected)
 
 
 if __name__ == "__main__":

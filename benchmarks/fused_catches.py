@@ -13,7 +13,7 @@ import sys
 import numpy as np
 
 import opgauge
-from catches import is_close
+from catches import is_close, print_tally
 from fused.registry import load
 from opgauge.commands.check.api import planned
 from opgauge.judge.trial import Trial
@@ -57,10 +57,7 @@ def main(package="known", name_part=""):
         print(
             f"{mistaken}{kernel.name} ({kernel.fault or 'sound'}): {used:.2g}: {said}", flush=True
         )
-    faulty = {kernel.name for kernel in kernels if kernel.fault}
-    print(f"\n{len(faulty)} faulty and {len(kernels) - len(faulty)} sound kernels")
-    for method, names in rejected.items():
-        print(f"{method:>12}: {len(names & faulty)} caught, {len(names - faulty)} false alarms")
+    print_tally(kernels, rejected)
 
 
 if __name__ == "__main__":
