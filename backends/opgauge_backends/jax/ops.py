@@ -8,6 +8,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from opgauge import Unsupported
+from opgauge_backends.jax.ctc import ctc_loss as ctc_loss
+
 Array = Any
 
 
@@ -146,6 +149,31 @@ def kl_div(x: Array, target: Array, reduction: str, log_target: bool) -> Array:
     return reduce(divergence(x[..., None], target[..., None]), reduction)
 
 
+def triplet_margin_loss(
+    anchor: Array,
+    positive: Array,
+    negative: Array,
+    margin: float,
+    p: float,
+    eps: float,
+    swap: bool,
+    reduction: str,
+) -> Array:
+    import optax
+
+    if swap:
+        raise Unsupported("optax's triplet loss has no swap")
+    losses = optax.losses.triplet_margin_loss(
+        anchor,
+        positive,
+        negative,
+        norm_degree=int(p) if p.is_integer() else p,
+        margin=margin,
+        eps=eps,
+    )
+    return reduce(losses, reduction)
+
+
 def sigmoid(x: Array) -> Array:
     return jax.nn.sigmoid(x)
 
@@ -203,6 +231,40 @@ def softmax(x: Array, dim: int) -> Array:
 
 def log_softmax(x: Array, dim: int) -> Array:
     return jax.nn.log_softmax(x, axis=dim)
+
+
+def relu6(x: Array) -> Array:
+    return jax.nn.relu6(x)
+
+
+def hardtanh(x: Array, min_val: float, max_val: float) -> Array:
+    if (min_val, max_val) != (-1, 1):
+        raise Unsupported("JAX's hard_tanh has no other bounds than -1 and 1")
+    return jax.nn.hard_tanh(x)
+
+
+def hardsigmoid(x: Array) -> Array:
+    return jax.nn.hard_sigmoid(x)
+
+
+def hardswish(x: Array) -> Array:
+    return jax.nn.hard_swish(x)
+
+
+def selu(x: Array) -> Array:
+    return jax.nn.selu(x)
+
+
+def celu(x: Array, alpha: float) -> Array:
+    return jax.nn.celu(x, alpha)
+
+
+def softsign(x: Array) -> Array:
+    return jax.nn.soft_sign(x)
+
+
+def glu(x: Array, dim: int) -> Array:
+    return jax.nn.glu(x, dim)
 
 
 COMPOSED = {

@@ -14,6 +14,7 @@ from opgauge_backends.keras.composing import (
     weighted,
     widen,
 )
+from opgauge_backends.keras.ctc import ctc_loss as ctc_loss
 
 Tensor = Any
 
@@ -151,6 +152,14 @@ def kl_div(x: Tensor, target: Tensor, reduction: str, log_target: bool) -> Tenso
     return each_element(keras.losses.KLDivergence, q, p, reduction)
 
 
+def poisson_nll_loss(
+    x: Tensor, target: Tensor, log_input: bool, full: bool, eps: float, reduction: str
+) -> Tensor:
+    if log_input or full or eps != keras.config.epsilon():
+        raise Unsupported("Keras's Poisson loss takes a rate, has its own eps, and is never full")
+    return each_element(keras.losses.Poisson, x, target, reduction)
+
+
 def sigmoid(x: Tensor) -> Tensor:
     return keras.activations.sigmoid(x)
 
@@ -211,6 +220,56 @@ def softmax(x: Tensor, dim: int) -> Tensor:
 
 def log_softmax(x: Tensor, dim: int) -> Tensor:
     return keras.activations.log_softmax(x, axis=dim)
+
+
+def relu6(x: Tensor) -> Tensor:
+    return keras.activations.relu6(x)
+
+
+def hardtanh(x: Tensor, min_val: float, max_val: float) -> Tensor:
+    if (min_val, max_val) != (-1, 1):
+        raise Unsupported("Keras's hard_tanh has no other bounds than -1 and 1")
+    return keras.activations.hard_tanh(x)
+
+
+def hardsigmoid(x: Tensor) -> Tensor:
+    return keras.activations.hard_sigmoid(x)
+
+
+def hardswish(x: Tensor) -> Tensor:
+    return keras.activations.hard_swish(x)
+
+
+def selu(x: Tensor) -> Tensor:
+    return keras.activations.selu(x)
+
+
+def celu(x: Tensor, alpha: float) -> Tensor:
+    return keras.activations.celu(x, alpha)
+
+
+def softsign(x: Tensor) -> Tensor:
+    return keras.activations.softsign(x)
+
+
+def tanhshrink(x: Tensor) -> Tensor:
+    return keras.activations.tanh_shrink(x)
+
+
+def softshrink(x: Tensor, lambd: float) -> Tensor:
+    return keras.activations.soft_shrink(x, lambd)
+
+
+def hardshrink(x: Tensor, lambd: float) -> Tensor:
+    return keras.activations.hard_shrink(x, lambd)
+
+
+def threshold(x: Tensor, threshold: float, value: float) -> Tensor:
+    return keras.activations.threshold(x, threshold, value)
+
+
+def glu(x: Tensor, dim: int) -> Tensor:
+    return keras.activations.glu(x, dim)
 
 
 COMPOSED: dict[str, tuple[str, ...]] = {

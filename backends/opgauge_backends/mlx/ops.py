@@ -148,6 +148,35 @@ def kl_div(x: Array, target: Array, reduction: str, log_target: bool) -> Array:
     return total.astype(x.dtype)
 
 
+def gaussian_nll_loss(
+    x: Array, target: Array, var: Array, full: bool, eps: float, reduction: str
+) -> Array:
+    if var.shape != x.shape:
+        raise Unsupported("MLX's Gaussian loss needs a variance for each element")
+    return nn.losses.gaussian_nll_loss(x, target, var, full, eps, reduction)
+
+
+def margin_ranking_loss(
+    x: Array, other: Array, target: Array, margin: float, reduction: str
+) -> Array:
+    return nn.losses.margin_ranking_loss(x, other, target, margin, reduction)
+
+
+def triplet_margin_loss(
+    anchor: Array,
+    positive: Array,
+    negative: Array,
+    margin: float,
+    p: float,
+    eps: float,
+    swap: bool,
+    reduction: str,
+) -> Array:
+    if swap:
+        raise Unsupported("MLX's triplet loss has no swap")
+    return nn.losses.triplet_loss(anchor, positive, negative, -1, p, margin, eps, reduction)
+
+
 def sigmoid(x: Array) -> Array:
     return mx.sigmoid(x)
 
@@ -205,6 +234,46 @@ def softmax(x: Array, dim: int) -> Array:
 
 def log_softmax(x: Array, dim: int) -> Array:
     return nn.log_softmax(x, axis=dim)
+
+
+def softmin(x: Array, dim: int) -> Array:
+    return nn.softmin(x, dim)
+
+
+def relu6(x: Array) -> Array:
+    return nn.relu6(x)
+
+
+def hardtanh(x: Array, min_val: float, max_val: float) -> Array:
+    return nn.hard_tanh(x, min_val, max_val)
+
+
+def hardswish(x: Array) -> Array:
+    return nn.hardswish(x)
+
+
+def selu(x: Array) -> Array:
+    return nn.selu(x)
+
+
+def celu(x: Array, alpha: float) -> Array:
+    return nn.celu(x, alpha)
+
+
+def softsign(x: Array) -> Array:
+    return nn.softsign(x)
+
+
+def softshrink(x: Array, lambd: float) -> Array:
+    return nn.softshrink(x, lambd)
+
+
+def hardshrink(x: Array, lambd: float) -> Array:
+    return nn.hard_shrink(x, lambd)
+
+
+def glu(x: Array, dim: int) -> Array:
+    return nn.glu(x, dim)
 
 
 COMPOSED = {

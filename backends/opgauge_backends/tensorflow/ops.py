@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from opgauge import Unsupported
+from opgauge_backends.tensorflow.ctc import ctc_loss as ctc_loss
 
 Tensor = Any
 
@@ -160,6 +161,14 @@ def kl_div(x: Tensor, target: Tensor, reduction: str, log_target: bool) -> Tenso
     return tf.cast(reduce(losses, reduction), x.dtype)
 
 
+def poisson_nll_loss(
+    x: Tensor, target: Tensor, log_input: bool, full: bool, eps: float, reduction: str
+) -> Tensor:
+    if not log_input:
+        raise Unsupported("TensorFlow's Poisson loss takes only the logarithm of the rate")
+    return reduce(tf.nn.log_poisson_loss(target, x, compute_full_loss=full), reduction)
+
+
 def sigmoid(x: Tensor) -> Tensor:
     return tf.nn.sigmoid(x)
 
@@ -224,6 +233,18 @@ def softmax(x: Tensor, dim: int) -> Tensor:
 
 def log_softmax(x: Tensor, dim: int) -> Tensor:
     return tf.nn.log_softmax(x, axis=dim)
+
+
+def relu6(x: Tensor) -> Tensor:
+    return tf.nn.relu6(x)
+
+
+def selu(x: Tensor) -> Tensor:
+    return tf.nn.selu(x)
+
+
+def softsign(x: Tensor) -> Tensor:
+    return tf.nn.softsign(x)
 
 
 COMPOSED = {

@@ -98,6 +98,10 @@ class Attempt:
             for axis, length in zip(self.axes(name, array.ndim), array.shape, strict=True):
                 if axis not in self.trial.op.fixed_axes:
                     lengths.setdefault(axis, length)
+        for name, array in (self.trial.upstreams or [{}])[0].items():
+            for axis, length in zip(self.axes(name, array.ndim), array.shape, strict=True):
+                if lengths.get(axis, length) != length:  # the op changes its length
+                    del lengths[axis]
         return dict(sorted(lengths.items(), key=lambda item: -item[1]))
 
     def taking(self, picks: Picks) -> "Attempt | None":
@@ -113,6 +117,8 @@ class Attempt:
 
         tensors = {name: take(name, array) for name, array in self.trial.tensors.items()}
         for name, indices in tensors.items():
+            if (used := picks.get(op.tensors[name].counts)) is not None:
+                tensors[name] = np.asarray(np.minimum(indices, used.size))
             if (kept := picks.get(op.tensors[name].into)) is not None:
                 if not is_discrete(indices):
                     return None  # probabilities would no longer sum to 1

@@ -93,6 +93,11 @@ def budgeted(exact: Exact, storage: Format, computation: Format, *, is_gradient:
         array = np.asarray(field)
         return (array if array.shape == shape else np.broadcast_to(array, shape)).ravel()
 
+    def may_be_zero(step: Exact) -> Array:
+        own = budgeted(step, computation, computation, is_gradient=False)
+        return (np.abs(own.value) <= own.budget).reshape(own.shape)
+
+    kink = exact.kink and exact.kink.located(may_be_zero)
     if discrete := is_discrete(exact.value):
         storage = computation = FORMATS["float64"]
     value = flat(as_float64(exact.value))
@@ -107,8 +112,8 @@ def budgeted(exact: Exact, storage: Format, computation: Format, *, is_gradient:
         u = computation.eps / 2
         sharp = _by_steps(u, exact.lost(u), np.abs(value).reshape(shape))
         sharp += _by_scale(scale, exact.cond, computation.accumulator)
-        if exact.kink:  # whose steps are not those of the slope that the definition chose
-            sharp = np.where(exact.kink.where, budget, sharp)
+        if kink:  # whose steps are not those of the slope that the definition chose
+            sharp = np.where(kink.where, budget, sharp)
         budget = np.fmin(budget, sharp)
     budget = budget + exact.drift
     if exact.ceiling is not None:
@@ -122,7 +127,6 @@ def budgeted(exact: Exact, storage: Format, computation: Format, *, is_gradient:
         last_rounding = storage.ulp(value) / 2 + storage.smallest_normal * storage.may_flush
         budget, accurate = budget + last_rounding, accurate + last_rounding
 
-    kink = exact.kink
     if kink and np.any(kink.where):
         kink = Kink(*map(flat, (kink.where, kink.low, kink.high, kink.unit)))
         accurate = np.where(kink.where, accurate_share * flat(scale), accurate)

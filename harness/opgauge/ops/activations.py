@@ -68,6 +68,41 @@ def tanh(input: Array) -> Answer:
     return activation(input, Exact(y, size, lost=in_value), Exact(slope, 1.0, lost=in_slope))
 
 
+def _tanh_shortfall(x: Array) -> Array:
+    """x - tanh(x). Near 0 it is (x·cosh x - sinh x)/cosh x, whose series has one sign."""
+    near = np.where(np.abs(x) < 1, x, 0)
+    square, series = near * near, like(x, 0)
+    for k in range(12, 0, -1):
+        series = (series + 2 * k) * square / (2 * k * (2 * k + 1))
+    return np.where(np.abs(x) < 1, near * series / np.cosh(near), x - np.tanh(x))
+
+
+@op(families=ACTIVATION_FAMILIES, elementwise=True)
+def tanhshrink(input: Array) -> Answer:
+    """x - tanh(x)"""
+    y, gate = _tanh_shortfall(input), np.tanh(input)
+    size, square = magnitude(gate), magnitude(gate * gate)
+
+    def in_slope(u: float) -> Array:
+        """As tanh², or by autodiff as 1 - (1 - tanh²), which cancels near 0."""
+        return 8 * u * square + saturating(6 * u, square)
+
+    value = Exact(y, magnitude(input), lost=lambda u: u * (3 * size + magnitude(y)))
+    return activation(input, value, Exact(gate * gate, 1.0, lost=in_slope))
+
+
+@op(families=ACTIVATION_FAMILIES, elementwise=True)
+def softsign(input: Array) -> Answer:
+    """x / (1 + |x|)"""
+    share = 1 / (1 + np.abs(input))
+    y = np.where(np.isinf(input), np.sign(input), input * share)
+    size, rest = magnitude(y), as_float64(share)
+    # The quotient rule subtracts |y|/(1 + |x|) from 1/(1 + |x|).
+    slope = Exact(share * share, rest * (1 + size), gain=2.0, lost=steps(4 * (1 + size), rest))
+    in_value = steps(3, size)  # the sum, its reciprocal and the product
+    return activation(input, Exact(y, size, lost=in_value), slope)
+
+
 def _two_slopes(input: Array, negative_slope: Array) -> Answer:
     slopes = np.where(input > 0, 1, negative_slope)
     y = np.where(np.isnan(input), input, product(slopes, input))

@@ -1,8 +1,8 @@
 """What an op's definition returns: exact numbers, with the scales that their errors are held to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -29,6 +29,26 @@ class Kink:
     high: Array | float
     unit: Array | float = 1.0
 
+    def times(self, factor: Array) -> "Kink":
+        return replace(self, unit=self.unit * factor)
+
+    def located(self, may_be_zero: "Doubt") -> "Kink":
+        return self
+
+
+Doubt = Callable[["Exact"], Array]
+"""Says where an intermediate result is within its own budget of 0."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A kink at the zero of an intermediate result. How wide it is depends on the dtype."""
+
+    located: Callable[[Doubt], Kink]
+
+    def times(self, factor: Array) -> "Branch":
+        return Branch(lambda may_be_zero: self.located(may_be_zero).times(factor))
+
 
 @dataclass(frozen=True)
 class Exact:
@@ -47,7 +67,7 @@ class Exact:
     """What multiplies an intermediate result after it may have underflowed."""
     ceiling: Array | None = None
     """A limit on the budget."""
-    kink: Kink | None = None
+    kink: Kink | Branch | None = None
     judged: Array | None = None
     """False where any result passes."""
     lost: Lost | None = None
@@ -56,6 +76,11 @@ class Exact:
     @property
     def sizes(self) -> Array:
         return magnitude(self.value) if self.terms is None else self.terms
+
+    def loses(self, u: float) -> Array | float:
+        """For a later step of the same formula, which knows that this one counts its own."""
+        assert self.lost
+        return self.lost(u)
 
     def reused(self) -> "Exact":
         """For a slope, which meets several upstreams."""
@@ -87,27 +112,31 @@ class Exact:
             cond=self.cond * stretch,
             drift=self.drift * stretch,
             gain=1 + gain_before + gain_of_factor,  # the 1 is for the product's own underflow
-            kink=self.kink and replace(self.kink, unit=self.kink.unit * signed),
+            kink=self.kink and self.kink.times(signed),
             lost=None if lost is None else lambda u: product(stretch, np.asarray(lost(u))),
         ).rounded(roundings)
 
-    def summed(self, divisor: Array) -> "Exact":
-        """The sum of all elements over `divisor`."""
-        size = magnitude(divisor)
+    def summed(self, divisor: Array, axis: int | None = None) -> "Exact":
+        """The sum along an axis, or of all elements, over `divisor`."""
+        size, count = (
+            magnitude(divisor),
+            self.value.size if axis is None else self.value.shape[axis],
+        )
 
         def share(field: Any) -> Array:
-            return np.asarray(np.broadcast_to(field / size, self.value.shape).sum())
+            return np.asarray(np.broadcast_to(field / size, self.value.shape).sum(axis))
 
-        scale, lost = share(self.scale), self.lost
+        scale, lost, sums = share(self.scale), self.lost, total(self.value, axis)
+        gathered = np.broadcast_to(drift(self.value, axis), sums.shape)
         return Exact(
-            np.asarray(total(self.value) / divisor),
+            np.asarray(sums.reshape(scale.shape) / divisor),
             scale,
             terms=share(self.sizes),
             cond=share(self.cond),
-            drift=share(self.drift) + drift(self.value) * scale,
+            drift=share(self.drift) + gathered.reshape(scale.shape) * scale,
             gain=1 + share(self.gain),
             lost=None if lost is None else lambda u: share(lost(u)),
-        ).rounded(levels(self.value.size))
+        ).rounded(levels(count))
 
 
 Gradients = dict[str, Any]
@@ -135,9 +164,12 @@ def reduced(
     gradient: Callable[[Array], Exact],
     reduction: Reduction,
     shares: Array | None = None,
-    target_gradient: Callable[[Array], Exact] | None = None,
+    others: Mapping[str, Callable[[Array], Exact]] | None = None,
 ) -> Answer:
-    """Applies a loss's reduction. The mean divides by the sum of `shares`, or else by the count."""
+    """Applies a loss's reduction. The mean divides by the sum of `shares`, or else by the count.
+
+    `gradient` is the first tensor's, from the upstream of each loss, and `others` are by name.
+    """
     divisor, divisor_drift = like(losses.value, 1), np.asarray(0.0)
     roundings = 0
     if reduction == "mean":
@@ -161,10 +193,11 @@ def reduced(
 
     def pullback(upstream: Array) -> Gradients:
         each = upstream if reduction == "none" else np.asarray(upstream / divisor)
-        gradients: Gradients = {"input": divided(gradient(each))}
-        if target_gradient:
-            gradients["target"] = lambda: divided(target_gradient(each))
-        return gradients
+
+        def of(tensor_gradient: Callable[[Array], Exact]) -> Exact:
+            return divided(tensor_gradient(each))
+
+        return {"input": of(gradient), **{k: partial(of, g) for k, g in (others or {}).items()}}
 
     if reduction == "none":
         return Answer(losses, pullback)
@@ -198,7 +231,7 @@ def elementwise_loss(
         lambda upstream: chained(slopes, upstream, factor_gain),
         reduction,
         np.broadcast_to(weight, losses.value.shape) if is_shared else None,  # type: ignore[arg-type]
-        (lambda upstream: chained(target_slopes(), upstream, target_factor_gain))
+        {"target": lambda upstream: chained(target_slopes(), upstream, target_factor_gain)}
         if target_slopes
         else None,
     )

@@ -258,6 +258,5 @@ def cross_entropy(
         factor = (like(input, label_smoothing) - 1) * _with_class_axis(upstream, axis)
         return slopes.times(factor, roundings=3 if label_smoothing else 1)
 
-    return reduced(
-        losses, gradient, reduction, shares, None if shares is not None else target_gradient
-    )
+    others = {"target": target_gradient} if shares is None else None
+    return reduced(losses, gradient, reduction, shares, others)

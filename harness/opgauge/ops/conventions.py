@@ -1,6 +1,6 @@
 """Departures from the mathematics that several ops share. Each op lists those that apply to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,10 @@ def _rounded_twice(gradient: Exact | Callable[[], Exact]) -> Exact:
     return computed(gradient).rounded(2)
 
 
+def _lead(arguments: Mapping[str, Any]) -> Array:
+    return next(iter(arguments.values()))
+
+
 def holding(description: str, **held: Any) -> Convention:
     """The op with some parameters at fixed values, whatever is asked for."""
     return Convention(description, lambda plain, **arguments: plain(**arguments | held))
@@ -33,20 +37,23 @@ def times(description: str, factor: Callable[..., float]) -> Convention:
     """The op times a number, which `factor` makes of the arguments."""
 
     def define(plain: Definition, **arguments: Any) -> Answer:
-        return scaled(plain(**arguments), like(arguments["input"], factor(**arguments)))
+        return scaled(plain(**arguments), like(_lead(arguments), factor(**arguments)))
 
     return Convention(description, define)
 
 
 def reducing(description: str, reduction: str, divisor: Callable[..., Any]) -> Convention:
-    """For `reduction`, the sum is divided by what `divisor` makes of the arguments."""
+    """For `reduction`, the sum is divided by what `divisor` makes of the arguments.
+
+    It gets the first tensor as `input`, whatever the op calls that.
+    """
 
     def define(plain: Definition, **arguments: Any) -> Answer:
         if arguments["reduction"] != reduction:
             return plain(**arguments)
-        if not arguments["input"].ndim:
+        if not (lead := _lead(arguments)).ndim:
             raise Undefined("a scalar has no axes")
-        by = like(arguments["input"], 0) + divisor(**arguments)
+        by = like(lead, 0) + divisor(**{"input": lead, **arguments})
         return scaled(plain(**arguments | {"reduction": "sum"}), 1 / by)
 
     return Convention(description, define)
@@ -60,6 +67,11 @@ def both(outer: Convention, inner: Convention) -> Convention:
 
 
 SUM_NOT_MEAN = {"sum-not-mean": reducing("sum, not mean", "mean", lambda **_: 1)}
+ROW_REDUCTIONS = {
+    **SUM_NOT_MEAN,
+    "mean-not-sum": reducing("mean, not sum", "sum", lambda input, **_: input[..., 0].size),
+}
+"""Of a loss that has one number for each row along the last axis."""
 ELEMENTWISE_REDUCTIONS = {
     **SUM_NOT_MEAN,
     "mean-not-sum": reducing("mean, not sum", "sum", lambda input, **_: input.size),

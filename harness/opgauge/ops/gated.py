@@ -10,7 +10,7 @@ from annotated_types import Gt
 from opgauge.core.arrays import Array
 from opgauge.core.formats import FORMATS
 from opgauge.ops.activations import activation, logistic, soft_ramp
-from opgauge.ops.answer import Answer, Exact, Kink
+from opgauge.ops.answer import Answer, Exact
 from opgauge.ops.conventions import holding
 from opgauge.ops.families.scalars import ACTIVATION_FAMILIES
 from opgauge.ops.op import Convention, Definition, op
@@ -43,8 +43,6 @@ _SATURATED = 64
 _UNDERFLOWED = 750
 """Past this, so is exp(-|x|)."""
 _HALF_EXP_LIMIT = np.log(FORMATS["float16"].max)
-_EXPM1_ROUNDINGS = 3.5
-"""Below zero, as tanh(x/2)·(exp(x) + 1), where exp is at most half of its sum."""
 _LINEAR = (1.5957691216057308, -9.96930880911092e-17)
 """2·√(2/π), as a float64 and the rest."""
 _CUBIC = (0.07135481627260025, -6.175149918155315e-19)
@@ -146,39 +144,6 @@ def logsigmoid(input: Array) -> Answer:
     )
     return activation(
         input, value, Exact(slope, 1.0, cond=p * np.minimum(size, _SATURATED), lost=in_slope)
-    )
-
-
-@op(
-    families=ACTIVATION_FAMILIES,
-    elementwise=True,
-    conventions={"alpha=1": holding("alpha is ignored", alpha=1.0)},
-)
-def elu(input: Array, alpha: float = 1.0) -> Answer:
-    """x if x > 0, else alpha·(exp(x) - 1)"""
-    left, negative = like(input, alpha), np.minimum(input, 0)
-    y = np.where(input > 0, input, left * np.expm1(negative))
-    slope = np.where(input > 0, 1, left * np.exp(negative))
-    # The usual gradient on the left is y + alpha.
-    scale = np.where(input < 0, abs(alpha), np.where(input > 0, 1, max(1, abs(alpha))))
-    kink = Kink(input == 0, min(alpha, 1), max(alpha, 1))
-    size, is_left = magnitude(y), input < 0
-    by_alpha = 2 * rounds(alpha)  # alpha itself, and the product with it
-
-    def in_value(u: float) -> Array:
-        return is_left * (_EXPM1_ROUNDINGS + by_alpha) * u * size
-
-    def in_slope(u: float) -> Array:
-        expm1, total = (
-            saturating(_EXPM1_ROUNDINGS * u * size, magnitude(slope)),
-            u * magnitude(slope),
-        )
-        return is_left * (expm1 + by_alpha * u * abs(alpha) + total)
-
-    return activation(
-        input,
-        Exact(y, size, gain=1 + abs(alpha), lost=in_value),
-        Exact(slope, scale, kink=kink, lost=in_slope),
     )
 
 

@@ -119,6 +119,11 @@ class Op:
         """The tensor that holds indices into an axis of the others, if there is one."""
         return next((name for name, tensor in self.tensors.items() if tensor.into), None)
 
+    @cached_property
+    def sequence_axes(self) -> set[str]:
+        """Those that come with lengths. A kernel walks along them step by step."""
+        return {tensor.counts for tensor in self.tensors.values() if tensor.counts}
+
     @property
     def has_channels(self) -> bool:
         """Whether the first tensor's axes count from the left, as a batch and its channels do."""

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from opgauge.core.arrays import Array
+from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
 
 Lost = Callable[[float], Array | float]
 """From `u` to the absolute error of every step, the last one included."""
@@ -33,6 +34,21 @@ def half_ulp(u: float, sizes: Array) -> Array:
 def rounds(constant: float) -> bool:
     """Whether a product with it rounds."""
     return abs(math.frexp(constant)[0]) not in (0, 0.5)
+
+
+def _as_stored(constant: float) -> list[float]:
+    with np.errstate(over="ignore"):
+        return [float(FORMATS[name].round(constant)) for name in DEFAULT_DTYPES]
+
+
+def is_inexact(constant: float) -> bool:
+    """Whether a dtype rounds the constant itself."""
+    return set(_as_stored(constant)) != {constant}
+
+
+def is_at(values: Array, *constants: float) -> Array:
+    """Where a value is one of the constants, as any dtype rounds that."""
+    return np.isin(values.astype(np.float64), [_as_stored(each) for each in constants])
 
 
 def levels(count: int) -> int:

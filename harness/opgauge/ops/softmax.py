@@ -1,4 +1,4 @@
-"""Softmax and log-softmax, on the distribution that cross-entropy shares with them."""
+"""Softmax and its relatives, on the distribution that cross-entropy shares with them."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -7,11 +7,11 @@ import numpy as np
 
 from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Exact, Undefined
-from opgauge.ops.families.logits import SOFTMAX_FAMILIES
+from opgauge.ops.families.logits import SOFTMAX_FAMILIES, SOFTMIN_FAMILIES
 from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.rounding import Lost, half_ulp, levels, nothing, saturating
 from opgauge.ops.tensors import PREDICTION
-from opgauge.ops.validation import Mismatch
+from opgauge.ops.validation import require_axis
 from opgauge.ops.wide import EXP_GAIN, as_float64, drift, magnitude, product, sum_error, total
 
 _NO_MASS = 1e300
@@ -135,14 +135,9 @@ class Distribution:
         return total(others, self.axis)
 
 
-def _dim_in_range(input: Array, dim: int) -> None:
-    if not -input.ndim <= dim < input.ndim:
-        raise Mismatch(f"dim {dim} is out of range for an input of shape {list(input.shape)}")
-
-
 def _along(axis: int, description: str) -> Convention:
     def define(plain: Definition, input: Array, dim: int) -> Answer:
-        _dim_in_range(input, axis)
+        require_axis(input, axis)
         return plain(input, axis)
 
     return Convention(description, define)
@@ -160,7 +155,7 @@ _OTHER_AXES = {
     families=SOFTMAX_FAMILIES,
     tensors=_LOGITS,
     along="dim",
-    validate=_dim_in_range,
+    validate=require_axis,
     conventions=_OTHER_AXES,
 )
 def softmax(input: Array, dim: int = -1) -> Answer:
@@ -195,10 +190,17 @@ def softmax(input: Array, dim: int = -1) -> Answer:
     families=SOFTMAX_FAMILIES,
     tensors=_LOGITS,
     along="dim",
-    validate=_dim_in_range,
+    validate=require_axis,
     conventions=_OTHER_AXES,
 )
 def log_softmax(input: Array, dim: int = -1) -> Answer:
     """x - log Σ exp(x), along dim"""
     row = Distribution(input, dim)
     return Answer(row.log_p, lambda upstream: {"input": row.pullback(upstream)})
+
+
+@op(families=SOFTMIN_FAMILIES, along="dim", validate=require_axis, conventions=_OTHER_AXES)
+def softmin(input: Array, dim: int = -1) -> Answer:
+    """exp(-x) / Σ exp(-x), along dim"""
+    mirrored = softmax.define(-input, dim)
+    return Answer(mirrored.value, lambda upstream: mirrored.pullback(-upstream))

@@ -19,6 +19,8 @@ class Tensor:
     """The format that it has, whichever is on trial."""
     into: str = ""
     """The axis that an index points into."""
+    counts: str = ""
+    """The padded axis of which it says how much each sequence uses."""
     ignored: str = ""
     """The parameter whose value marks an index to be left out."""
     otherwise: "Tensor | None" = None

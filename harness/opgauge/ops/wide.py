@@ -53,8 +53,13 @@ def product(factor: Array, values: Array) -> Array:
     return np.where(factor == 0, 0, factor * values)
 
 
+def decimal(wide: Array, digits: str) -> Array:
+    """A constant that has more digits than float64."""
+    return np.asarray(digits).astype(wide.dtype)
+
+
 def pi(wide: Array) -> Array:
-    return np.asarray("3.14159265358979323846264338327950288").astype(wide.dtype)
+    return decimal(wide, "3.14159265358979323846264338327950288")
 
 
 def finite(values: Array) -> Array:

@@ -85,3 +85,14 @@ Family = Callable[[Draw], dict[str, Array]]
 
 Companion = Callable[[Draw, Mapping[str, Array]], Array]
 """Draws one more tensor, given those of the family."""
+
+
+def by_position(
+    names: tuple[str, ...], draws: Mapping[str, Callable[[Draw], tuple[Array, ...]]]
+) -> dict[str, Family]:
+    """Families of functions that each return the tensors of these names, in this order."""
+
+    def family(arrays: Callable[[Draw], tuple[Array, ...]]) -> Family:
+        return lambda draw: dict(zip(names, arrays(draw), strict=True))
+
+    return {name: family(arrays) for name, arrays in draws.items()}

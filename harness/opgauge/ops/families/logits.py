@@ -139,4 +139,9 @@ def _along_dim(rows: Rows) -> Family:
     return family
 
 
+def _negated(rows: Rows) -> Rows:
+    return lambda draw: -rows(draw)
+
+
 SOFTMAX_FAMILIES = {name: _along_dim(rows) for name, rows in ROWS.items()}
+SOFTMIN_FAMILIES = {name: _along_dim(_negated(rows)) for name, rows in ROWS.items()}

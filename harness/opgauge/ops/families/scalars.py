@@ -1,6 +1,8 @@
 """Inputs for elementwise activations."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +48,36 @@ def _alone(values: Callable[[Draw], Array]) -> Family:
 
 
 ACTIVATION_FAMILIES = {name: _alone(values) for name, values in _SCALARS.items()}
+
+
+def with_kinks(places: Callable[[Mapping[str, Any]], list[float]]) -> dict[str, Family]:
+    """The usual families, and one around the places that `places` makes of a case's parameters."""
+
+    def kinks(draw: Draw) -> Array:
+        place = draw.rounded(draw.among(places(draw.params)))
+        beside = place + draw.among([-2, -1, 0, 0, 1, 2]) * draw.format.ulp(place)
+        return np.where(draw.chance(0.5), beside, place + draw.signs() * draw.magnitudes(1e-4, 1))
+
+    return {**ACTIVATION_FAMILIES, "kinks": _alone(kinks)}
+
+
+def _halves(values: Callable[[Draw], Array], gates: Callable[[Draw], Array]) -> Family:
+    """Joined along `dim`, which gains one element if it is odd."""
+
+    def family(draw: Draw) -> dict[str, Array]:
+        dim, shape = draw.params.get("dim", -1), list(draw.shape)
+        axis = dim if -len(shape) <= dim < len(shape) else -1  # or else the op reports it
+        shape[axis] = (shape[axis] + 1) // 2
+        half = replace(draw, shape=tuple(shape))
+        return {"input": np.concatenate([values(half), gates(half)], axis)}
+
+    return family
+
+
+GLU_FAMILIES = {
+    **{name: _halves(_SCALARS["normal"], gates) for name, gates in _SCALARS.items()},
+    "large-values": _halves(lambda d: d.signs() * d.magnitudes(1, 1e4), _SCALARS["saturating"]),
+}
 
 
 def _one_slope(slope: float) -> Companion:
