@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from opgauge.adapter import Adapter as Adapter
     from opgauge.cases.exact import exact as exact
     from opgauge.commands.bench.api import bench as bench
+    from opgauge.commands.capture.api import capture as capture
     from opgauge.commands.check.api import check as check
     from opgauge.commands.port.api import port as port
     from opgauge.commands.run import run as run
@@ -35,6 +36,7 @@ _HOMES = {
     "Unavailable": "core.errors",
     "Unsupported": "core.errors",
     "bench": "commands.bench.api",
+    "capture": "commands.capture.api",
     "check": "commands.check.api",
     "exact": "cases.exact",
     "hookimpl": "core.hookspecs",

@@ -2,16 +2,16 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from opgauge.core.arrays import Array
+from opgauge.core.arrays import Array, Shape
 from opgauge.core.errors import Unsupported
 from opgauge.core.phrasebook import Phrasebook
 from opgauge.worker.call import Call, Outcome
@@ -55,6 +55,58 @@ class Dialect:
     """The numbers in the buffer of a tensor that starts at its beginning."""
     numbers: str = "np.ravel({tensor}).astype(float).tolist()"
     """A flat list. It is how a script makes a lazy framework compute its result."""
+
+
+Window = Mapping[str, tuple[slice, ...]]
+"""A part of each tensor of a call."""
+
+
+class LiveTensors(Protocol):
+    """The tensors of a model's call, where they lie. They may be too large to copy."""
+
+    shapes: Mapping[str, Shape]
+    strides: Mapping[str, Shape]
+    trained: Collection[str]
+    """Those that ask for a gradient."""
+
+    def extremes(self, name: str) -> list[tuple[float, Shape]]:
+        """The greatest element and the least, each with its position."""
+
+    def read(self, window: Window) -> dict[str, Array]:
+        """Copies, in a dtype of NumPy's own that holds them."""
+
+    def dtypes(self, window: Window) -> dict[str, str]:
+        """Of the floating-point tensors as the op computes with them, and of its `value`."""
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    """A call that a model is about to make. It holds only what is cheap to learn."""
+
+    op: str
+    params: Mapping[str, Any]
+    precision: Hashable
+    """All that decides the dtypes of the computation."""
+    shapes: tuple[Shape, ...]
+    strides: Shape
+    """Of the first tensor."""
+    module: str
+    """Empty outside any module."""
+    line: str
+    """The nearest one outside the framework, as FILE:LINE."""
+    open: Callable[[], AbstractContextManager[LiveTensors]]
+    """Raises `Unsupported` if the tensors cannot be read."""
+
+
+class Listener(Protocol):
+    """What `Adapter.watch` reports to."""
+
+    remarks: list[str]
+
+    def called(self, call: ModelCall) -> None: ...
+
+    def missed(self, name: str, reason: str) -> None:
+        """Counts a call that gets no case."""
 
 
 class Adapter:
@@ -173,6 +225,10 @@ class Adapter:
     def simulate(self, reference: Function, call: Call, runs: int, bold_runs: int) -> Simulation:
         """The reference in float64, and how far so many runs with simulated rounding move it."""
         raise Unsupported("this backend runs no references")
+
+    def watch(self, ops: Collection[str], listener: Listener) -> AbstractContextManager[Any]:
+        """Surrounds a user's model, and reports its calls of `ops` without changing any result."""
+        raise Unsupported("this backend cannot watch a model")
 
     def inference(self, function: Function) -> list[Function]:
         """`function` in each of the framework's modes that turn gradients off."""

@@ -1,5 +1,5 @@
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any
@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from opgauge import Adapter, Unavailable, Unsupported
-from opgauge.adapter import Dialect, Function, with_upstreams
+from opgauge.adapter import Dialect, Function, Listener, with_upstreams
 from opgauge.core.arrays import Array, numpy_dtype
 from opgauge.worker.call import Call, Outcome
 from opgauge.worker.layouts import in_memory
@@ -245,6 +245,11 @@ class Torch(Adapter):
 
     def simulate(self, reference: Function, call: Call, runs: int, bold_runs: int) -> Simulation:
         return simulation(reference, call, self._for_float64, runs, bold_runs)
+
+    def watch(self, ops: Collection[str], listener: Listener) -> AbstractContextManager[Any]:
+        from opgauge_backends.torch.capture.watcher import watch  # which no worker needs
+
+        return watch(ops, listener)
 
     def refill(self, tensor: Any, values: Any) -> None:
         tensor.detach()[...] = values  # outside the graph, but autograd counts it as a change

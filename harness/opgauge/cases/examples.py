@@ -11,7 +11,7 @@ import numpy as np
 from opgauge.cases.case import Case
 from opgauge.cases.exact import as_array
 from opgauge.cases.model import CaseSpec, Source, checked_shape
-from opgauge.core.arrays import Array, is_discrete
+from opgauge.core.arrays import Array, Shape, is_discrete
 from opgauge.core.errors import UsageError, describe, unknown
 from opgauge.core.formats import FORMATS, dtype_name
 from opgauge.core.usage import Usage
@@ -138,15 +138,18 @@ def _read(case: str, tensors: Mapping[str, Any]) -> Example:
 
 
 def _layout(tensor: Any) -> str:
-    """The nearest of ours."""
     if isinstance(tensor, np.ndarray):
         strides = [stride // tensor.itemsize for stride in tensor.strides]
     elif hasattr(tensor, "stride"):
         strides = list(tensor.stride())
     else:
         return "contiguous"
-    axes = [axis for axis, length in enumerate(tensor.shape) if length > 1]
-    if all(strides[axis] == math.prod(tensor.shape[axis + 1 :]) for axis in axes):
+    return nearest_layout(tuple(tensor.shape), strides)
+
+
+def nearest_layout(shape: Shape, strides: Sequence[int]) -> str:
+    axes = [axis for axis, length in enumerate(shape) if length > 1]
+    if all(strides[axis] == math.prod(shape[axis + 1 :]) for axis in axes):
         return "contiguous"
     if strides[0] == 0 or strides[-1] == 0:
         return "expanded" if strides[0] == 0 else "expanded-last"

@@ -29,6 +29,7 @@ from opgauge.cases.model import (
 )
 from opgauge.cases.parameters import checked_param, checked_params
 from opgauge.core import plugins
+from opgauge.core.arrays import Shape
 from opgauge.core.errors import UsageError, choose, unknown
 from opgauge.core.formats import FORMATS
 from opgauge.ops.answer import Undefined
@@ -259,6 +260,8 @@ class _Reader:
             for source in sample.sources.values():
                 checked_shape(getattr(source, "shape", None) or [])
         tensors = sample.unrounded(self.seed, FORMATS["float64"])
+        if case.spec.cut_from is not None:
+            _check_cut(case, tensors[case.op.lead].shape)
         if not (expect and expect.undefined):
             case.op.require_fit(tensors, case.params)
         if not (expect or case.spec.printed):
@@ -272,6 +275,18 @@ class _Reader:
         if (expect or case.spec.printed) and not self.timed:
             for section, complaint in broken_claims(case, self.seed):
                 self.document.report([*place, section], f"{case.name}: {section}: {complaint}")
+
+
+def _check_cut(case: Case, shape: Shape) -> None:
+    op, full, rank = case.op, case.spec.cut_from or [], len(shape)
+    if case.lead_shape is not None:
+        raise UsageError("cut_from is for stored tensors; give a generated one its full shape")
+    if len(full) != rank or any(not 0 < own <= n for own, n in zip(shape, full, strict=True)):
+        raise UsageError(f"cut_from: {op.lead}, of shape {list(shape)}, is no part of {full}")
+    whole = op.mixed_axes(rank, case.params) if rank and op.has_axis_for(rank, case.params) else ()
+    for position, axis in enumerate(op.axes(op.lead, rank, rank)):
+        if axis in whole and shape[position] != full[position]:
+            raise UsageError(f"cut_from: {op.name} works along axis {position}, so that is not cut")
 
 
 def _label(value: Any, choices: list[Any]) -> Any:

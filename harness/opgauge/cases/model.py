@@ -227,6 +227,8 @@ class CaseSpec(Strict):
     """A family of hard inputs, in place of `inputs`."""
     shape: Lengths | None = None
     """Of the family's input."""
+    cut_from: Lengths | None = None
+    """The first tensor's shape before rows were cut. `bench` repeats the rows to that size."""
     layout: str = "contiguous"
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
     """Lists for `family`, `shape`, `layout` or parameters. Each combination is a case."""

@@ -38,7 +38,7 @@ class Benchmark:
             raise UsageError(
                 f"{case.name} cannot be timed, as it has no answer: {self.trial.undefined}"
             )
-        self.shape = case.lead_shape or self.trial.lead.shape
+        self.shape = tuple(case.spec.cut_from or case.lead_shape or self.trial.lead.shape)
         self.shapes = self._full_shapes()
 
     @property

@@ -1,0 +1,1 @@
+"""Watches a torch model for `opgauge.capture`. Start at `watcher.py`."""

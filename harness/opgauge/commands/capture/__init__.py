@@ -1,0 +1,1 @@
+"""`opgauge.capture`: the calls of a model, as specs. Start at `api.py`."""
