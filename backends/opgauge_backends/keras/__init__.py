@@ -15,7 +15,11 @@ def opgauge_backends() -> list[Backend]:
             # Keras would take any GPU that it sees.
             pinned={"KERAS_BACKEND": beneath, "KERAS_TORCH_DEVICE": "cpu", **ON_CPU},
             cache_variables=CACHE_VARIABLES,
-            conventions={"binary_cross_entropy": "clip=1e-7", "kl_div": "clip=1e-7"},
+            conventions={
+                "binary_cross_entropy": "clip=1e-7",
+                "kl_div": "clip=1e-7",
+                "ctc_loss": "logits",
+            },
         )
         for name, beneath in (
             ("keras", "tensorflow"),

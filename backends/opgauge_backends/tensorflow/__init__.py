@@ -16,6 +16,7 @@ def opgauge_backends() -> list[Backend]:
             mode=mode,
             default=name == "tensorflow",
             environment=_ENVIRONMENT,
+            conventions={"ctc_loss": "logits"},
             pinned={"CUDA_VISIBLE_DEVICES": "-1"} if device == "cpu" else {},
             driver=CUDA_DRIVER if device == "cuda" else "",
             devices=r"cuda:\d+" if device == "cuda" else "",

@@ -15,6 +15,8 @@ from opgauge.worker.call import writable
 from opgauge.worker.host import Profile
 
 _SHAPE = (37, 67)
+_SEQUENCES = (13, 5, 7)
+"""Steps, sequences and classes. Each step may cost a kernel a pass of a loop in Python."""
 PAST_LAUNCH_LIMIT = 65_539
 _NARROW = ("float16", "bfloat16", "float32")
 """Offsets and launch limits do not depend on the dtype, and float64's truth is slow."""
@@ -49,8 +51,14 @@ def _case(op: Op, name: str, usage: Usage, reduction: str = "none", **more: Any)
     if usage.sequence in (Sequence.INFERENCE, Sequence.REFILLED):
         spec.quantities = [str(quantity) for quantity in op.quantities if not quantity.is_gradient]
     family = "normal" if "normal" in op.families else next(iter(op.families))
-    case = Case(op, spec.name, spec, params, {}, family, _SHAPE, is_pattern=True, usage=usage)
+    case = Case(op, spec.name, spec, params, {}, family, _shape(op), is_pattern=True, usage=usage)
     return replace(case, **more)
+
+
+def _shape(op: Op, rows: int = 0) -> Shape:
+    """The usual one, or else with so many rows or sequences."""
+    *steps, usual_rows, width = _SEQUENCES if op.sequence_axes else _SHAPE
+    return (*steps, rows or usual_rows, width)
 
 
 def _usual(op: Op, name: str) -> str:
@@ -93,9 +101,11 @@ def _long_axes(op: Op, options: CheckOptions) -> Pattern:
     rank, cases = min(max(options.ranks or op.ranks), 4), []
     axes = op.axes(op.lead, rank, rank)
     mixed = op.mixed_axes(rank, {}) if op.has_axis_for(rank, {}) else set()
-    for long in axes:
-        lengths = (PAST_LAUNCH_LIMIT if axis == long else 1 + (axis in mixed) for axis in axes)
-        shape: Shape = tuple(lengths)
+    # A sequence's classes include a blank, which may be the first or the last.
+    short = {axis: 1 + (axis in mixed) * (2 if op.sequence_axes else 1) for axis in axes}
+    # No launch spans a sequence's steps, which come in turn. The op's spec has long ones.
+    for long in (axis for axis in axes if axis not in op.sequence_axes):
+        shape: Shape = tuple((short | {long: PAST_LAUNCH_LIMIT}).values())
         cases.append(
             _case(op, f"long-axis/{axes.index(long)}", Usage(), shape=shape, dtypes=_NARROW)
         )
@@ -141,7 +151,7 @@ def _memory(op: Op, options: CheckOptions, has_gradients: bool) -> Iterator[Patt
         yield each_in_layout(op, options, layout, has_gradients)
     distant = _case(op, "distant", Usage(layouts=((op.lead, "distant"),)), dtypes=_NARROW)
     skipped = _ruled_out(options, "distant") or "max_size" * bool(options.max_size)
-    yield Pattern("distant", [replace(distant, shape=(3, _SHAPE[1]))], skipped)
+    yield Pattern("distant", [replace(distant, shape=(3, *_shape(op)[1:]))], skipped)
 
 
 def _loss_scales(op: Op) -> Iterator[Case]:
@@ -149,6 +159,6 @@ def _loss_scales(op: Op) -> Iterator[Case]:
     others = tuple(dtype for dtype in DEFAULT_DTYPES if dtype != "float16")
     yield _case(op, "loss-scale/65536", Usage(loss_scale=65_536), "mean", dtypes=others)
     # So many rows that the gradient of their mean is subnormal in float16, until it is scaled.
-    shape = (4099, 67) if "reduction" in op.defaults else _SHAPE
+    shape = _shape(op, 4099 if "reduction" in op.defaults else 0)
     usage = Usage(loss_scale=1024)
     yield _case(op, "loss-scale/1024", usage, "mean", shape=shape, dtypes=("float16",))

@@ -130,6 +130,8 @@ def _with_rank(shape: Shape, ranks: Sequence[int], op: Op) -> Shape:
     rank = min(ranks, key=lambda rank: abs(rank - len(shape)))
     if rank == len(shape):
         return shape
+    if op.sequence_axes:  # one sequence has no batch
+        return (shape[0], *[1] * (rank - 2), shape[-1])
     if op.has_channels and len(shape) > 1:
         batch = shape[0] * math.prod(shape[rank:])
         return (batch, *shape[1:rank], *[1] * (rank - len(shape))) if rank > 1 else shape[1:2]
@@ -152,11 +154,13 @@ def _is_valid(case: Case, options: CheckOptions) -> bool:
     if any(name not in varied for name, _ in case.usage.layouts):
         return False  # it is about a tensor that the function does not take, or holds itself
     if case.shape is not None:
+        # The user's weights need their own lengths, and the blank of sequences needs its class.
+        may_misfit = options.params.keys() & op.tensors or op.sequence_axes
         return (
             op.has_axis_for(len(case.shape), case.params)
             and (admits_masks or case.family not in MASKED_FAMILIES)
             and math.prod(case.shape) <= limit
-            and not (options.params.keys() & op.tensors and _fitting_tensors(case) is None)
+            and not (may_misfit and _fitting_tensors(case) is None)
         )
     if options.shapes or not (tensors := _fitting_tensors(case)):
         return False

@@ -111,7 +111,8 @@ def _probed(
     if found and found.clue not in (row.clue, Clue.NOT_ROUNDING):
         return found
     ranks = {len(parse_shape(other.shape)) for other in alike}
-    is_high = min(ranks) >= max(3, subject.lowest_rank + 1) and len({r.case for r in alike}) > 2
+    lowest = max(2, subject.lowest_rank, min(case.op.ranks))
+    is_high = min(ranks) > lowest and len({r.case for r in alike}) > 2
     if is_high:
         return Cause(Clue.RANK, lambda other, _: other in alike, str(min(ranks)))
     return found or Cause(row.clue, lambda other, _: (other.kind in FINITE) == is_silent)

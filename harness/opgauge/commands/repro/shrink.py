@@ -34,17 +34,18 @@ def shrunk(failing: Attempt, attempts: int) -> Attempt:
             return failing
 
 
-def _manner(attempt: Attempt) -> tuple[Verdict, Kind | None, str, bool]:
+def _manner(attempt: Attempt) -> tuple[Verdict, Kind | None, str, bool, bool]:
     found, mildest = attempt.judgement, attempt.evidence.mildest
     exception = (
         identity(found.kind, found.cause).partition(":")[0] if found.kind == Kind.RAISES else ""
     )
-    got = mildest.got if mildest.element >= 0 else found.got
+    shown = mildest if mildest.element >= 0 else found
     return (
         found.verdict,
         found.kind if found.element < 0 else None,
         exception,
-        bool(np.isfinite(got)),
+        bool(np.isfinite(shown.got)),
+        bool(np.isinf(shown.expected)),  # as when a sequence is cut too short for its labels
     )
 
 
