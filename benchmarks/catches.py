@@ -3,7 +3,7 @@
 opgauge runs with its defaults. Beside it runs what people do today: `torch.testing.assert_close`
 against torch's op on normal random inputs, for values and gradients, in the same dtypes.
 
-    python benchmarks/catches.py [kernels | kernels.blind] [NAME_PART]
+    python benchmarks/catches.py [kernels | kernels.blind | kernels.blind_catalogue] [NAME_PART]
 """
 
 import inspect
@@ -17,14 +17,25 @@ from kernels.registry import load
 from opgauge.core import plugins
 from opgauge.core.arrays import is_discrete
 from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
+from opgauge.ops.families.draw import Draw
 from opgauge.ops.registry import find_op
 from opgauge.worker.call import Call, Step
 from opgauge.worker.host import Host
 
 ROWS, COLUMNS = 32, 100
+_KINDS = (
+    "poisson_nll gaussian_nll soft_margin multilabel_soft_margin hinge_embedding margin_ranking"
+)
+_KINDS += " cosine_embedding triplet_margin multi_margin multilabel_margin"
+_OF_THEIR_OWN = {f"{kind}_loss": (ROWS, COLUMNS) for kind in _KINDS.split()}
+_OF_THEIR_OWN["ctc_loss"] = (50, 16, 20)
+"""The shapes of the losses whose tensors are plain random ones of their own kinds."""
 
 
 def random_tensors(kernel, format, rng):
+    if (op := find_op(kernel.op)).name in _OF_THEIR_OWN:
+        drawn = op.families["normal"](Draw(rng, _OF_THEIR_OWN[op.name], format, {}))
+        return {name: a if is_discrete(a) else format.round(a) for name, a in drawn.items()}
     x, other = rng.normal(size=(2, ROWS, COLUMNS))
     if kernel.op == "binary_cross_entropy":
         x = 1 / (1 + np.exp(-x))
@@ -62,6 +73,8 @@ def passes_assert_close(kernel):
     )
     reference = Host(plugins.find_backend("torch"))
     params = {**op.defaults, **kernel.options.get("params", {})}
+    if op.name == "threshold":  # torch has no defaults for it
+        params |= {"threshold": 0.1, "value": 20.0}
     named = {k: v for k, v in params.items() if k in inspect.signature(kernel.function).parameters}
     for dtype in kernel.options.get("dtypes", DEFAULT_DTYPES):
         format = FORMATS[dtype]
@@ -73,7 +86,9 @@ def passes_assert_close(kernel):
             wrt = wrt if kernel.options.get("gradients", True) else ()
             return on.execute(Call((step,), dtype, tensors, differentiate=wrt, upstreams=upstreams))
 
-        (value,) = outcome(reference, params).arrays[op.quantities[0]]
+        if not (values := outcome(reference, params).arrays.get(op.quantities[0])):
+            continue  # torch has no kernel for this dtype
+        value = values[0]
         upstreams = ({"value": format.round(rng.normal(size=value.shape))},)
         expected, got = outcome(reference, params, upstreams), outcome(host, named, upstreams)
         if got.value_failure or got.gradient_failure:

@@ -48,7 +48,8 @@ def assert_within_a_tenth_of_an_ulp(exact, expected, format, where):
     ours, expected = in_mpmath(exact.value), np.asarray(expected, object)
     sizes = np.abs(as_float64(exact.value)) if exact.terms is None else exact.terms
     skipped = np.zeros(ours.shape, bool) | (False if exact.judged is None else ~exact.judged)
-    skipped |= exact.kink.where if exact.kink else False
+    if exact.kink:  # the difference takes the slope on one side
+        skipped |= exact.kink.located(lambda step: step.value == 0).where
     for index in np.ndindex(ours.shape):
         a, b = ours[index], expected[index]
         if skipped[index] or a == b or (abs(b) > format.max and abs(a) > format.max and a * b > 0):
@@ -59,16 +60,15 @@ def assert_within_a_tenth_of_an_ulp(exact, expected, format, where):
 
 
 @pytest.mark.parametrize("dtype", DEFAULT_DTYPES)
-@pytest.mark.parametrize("op", all_ops())
+@pytest.mark.parametrize("op", [op for op in all_ops() if op != "ctc_loss"])  # see test_ctc.py
 def test_values_and_gradients_match_the_textbook(op, dtype):
     format, formula = FORMATS[dtype], getattr(textbook, op)
     with mpmath.workprec(BITS[dtype]), np.errstate(all="ignore"):
         step = mpmath.mpf(format.smallest_subnormal) * mpmath.mpf(2) ** -80
         for case in small_cases(op):
             tensors = case.tensors(7, format)
-            tensors["input"] = np.where(np.isnan(tensors["input"]), 1, tensors["input"]).astype(
-                format.dtype
-            )
+            lead = tensors[case.op.lead]
+            lead[np.isnan(lead)] = 1
             answer = case.op.evaluate(tensors, case.params, wide_type(format))
             precise = {name: textbook.precise(array) for name, array in tensors.items()}
             value = formula(**precise, **case.params)

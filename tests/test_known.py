@@ -9,7 +9,7 @@ import mpmath
 import numpy as np
 import pytest
 
-import textbook
+import confirming
 from conftest import ROOT
 from opgauge.cases.loader import shipped_cases
 from opgauge.cases.selection import matches
@@ -100,7 +100,7 @@ def confirm(trial, quantity, judgement):
     row = SimpleNamespace(op=trial.op.name, quantity=quantity, **vars(judgement))
     kink = trial.truths(row.convention or None)[Quantity.parse(quantity)][row.upstream].kink
     with mpmath.workprec(200), np.errstate(all="ignore"):
-        number = textbook.number(trial, row)
+        number = confirming.number(trial, row)
     expected = [row.expected]
     if kink and kink.where[row.element]:  # the textbook takes the slope on one side
         expected += [end[row.element] * kink.unit[row.element] for end in (kink.low, kink.high)]

@@ -1,10 +1,12 @@
 """The plain formulas in mpmath, on object arrays. They share nothing with the exact definitions."""
 
-from functools import partial
+from itertools import takewhile
 
 import mpmath
 import numpy as np
 from mpmath import mpf
+
+from textbook_ctc import ctc_loss as ctc_loss
 
 exp, log, tanh_, erfc, sqrt = (
     np.frompyfunc(f, 1, 1) for f in (mpmath.exp, mpmath.log, mpmath.tanh, mpmath.erfc, mpmath.sqrt)
@@ -86,11 +88,86 @@ def kl_div(input, target, reduction="mean", log_target=False):
     return np.sum(losses) / len(input) if reduction == "batchmean" else reduce(losses, reduction)
 
 
-def _clipped_kl_div(input, target, reduction="mean", log_target=False):
+def clipped_kl_div(input, target, reduction="mean", log_target=False):
     """Keras clips both distributions."""
     p = exp(target) if log_target else target
     q, p = (np.clip(each, mpf("1e-7"), mpf(1)) for each in (exp(input), p))
     return kl_div(log(q), p, reduction)
+
+
+def poisson_nll_loss(input, target, log_input=True, full=False, eps=1e-8, reduction="mean"):
+    losses = exp(input) - target * input if log_input else input - target * log(input + mpf(eps))
+    t = np.where(target > 1, target, mpf(2))
+    stirling = np.where(target > 1, t * log(t) - t + log(t * 2 * mpmath.pi) / 2, 0)
+    return reduce(losses + stirling * full, reduction)
+
+
+def gaussian_nll_loss(input, target, var, full=False, eps=1e-6, reduction="mean"):
+    v = np.maximum(var[..., None] if var.ndim < input.ndim else var, mpf(eps))
+    losses = (log(v) + (input - target) ** 2 / v + log(2 * mpmath.pi) * full) / 2
+    return reduce(losses, reduction)
+
+
+def soft_margin_loss(input, target, reduction="mean"):
+    return reduce(softplus(-target * input), reduction)
+
+
+def multilabel_soft_margin_loss(input, target, weight=None, reduction="mean"):
+    losses = binary_cross_entropy_with_logits(input, target, "none", weight)
+    return reduce(losses.sum(-1) / input.shape[-1], reduction)
+
+
+def hinge_embedding_loss(input, target, margin=1.0, reduction="mean"):
+    return reduce(np.where(target == 1, input, relu(-input + mpf(margin))), reduction)
+
+
+def margin_ranking_loss(input1, input2, target, margin=0.0, reduction="mean"):
+    return reduce(relu(-target * (input1 - input2) + mpf(margin)), reduction)
+
+
+def cosine_embedding_loss(input1, input2, target, margin=0.0, reduction="mean", eps=0):
+    lengths = sqrt(((input1**2).sum(-1) + eps) * ((input2**2).sum(-1) + eps))
+    cosine = (input1 * input2).sum(-1) / np.where(lengths == 0, 1, lengths)
+    return reduce(np.where(target == 1, 1 - cosine, relu(cosine - mpf(margin))), reduction)
+
+
+def triplet_margin_loss(
+    anchor,
+    positive,
+    negative,
+    margin=1.0,
+    p=2,
+    eps=1e-6,
+    swap=False,
+    reduction="mean",
+    inside=False,
+):
+    """`inside` puts eps in the sum, as optax and MLX do."""
+    shift, floor = (0, mpf(eps)) if inside else (mpf(eps), 0)
+
+    def distance(a, b):
+        return ((abs(a - b + shift) ** mpf(p)).sum(-1) + floor) ** (1 / mpf(p))
+
+    far = distance(anchor, negative)
+    far = np.minimum(far, distance(positive, negative)) if swap else far
+    return reduce(relu(distance(anchor, positive) - far + mpf(margin)), reduction)
+
+
+def _hinges(row, labels, margin, p):
+    others = [x for i, x in enumerate(row) if i not in labels]
+    gaps = np.array([mpf(margin) - row[j] + x for j in labels for x in others], object)
+    return np.sum(relu(gaps) ** p, initial=mpf(0)) / len(row)
+
+
+def multi_margin_loss(input, target, p=1, margin=1.0, weight=None, reduction="mean"):
+    losses = [_hinges(row, [label], margin, p) for row, label in zip(input, target, strict=True)]
+    return reduce(np.array(losses), reduction, None if weight is None else weight[target])
+
+
+def multilabel_margin_loss(input, target, reduction="mean"):
+    lists = ([*takewhile(lambda label: label >= 0, labels)] for labels in target)
+    losses = [_hinges(row, labels, 1, 1) for row, labels in zip(input, lists, strict=True)]
+    return reduce(np.array(losses), reduction)
 
 
 def sigmoid(input):
@@ -102,7 +179,7 @@ def tanh(input):
 
 
 def relu(input):
-    return np.where(input > 0, input, mpf(0))
+    return threshold(input)
 
 
 def leaky_relu(input, negative_slope=0.01):
@@ -124,6 +201,57 @@ def logsigmoid(input):
 
 def elu(input, alpha=1.0):
     return np.where(input > 0, input, (exp(input) - 1) * mpf(alpha))
+
+
+def selu(
+    input, alpha="1.6732632423543772848170429916717", scale="1.0507009873554804934193349852946"
+):
+    return elu(input, alpha) * mpf(scale)
+
+
+def celu(input, alpha=1.0):
+    return np.where(input > 0, input, (exp(input / mpf(alpha)) - 1) * mpf(alpha))
+
+
+def threshold(input, threshold=0.0, value=0.0):
+    return np.where(input <= threshold, mpf(value), input)
+
+
+def hardtanh(input, min_val=-1.0, max_val=1.0):
+    return np.where(input >= max_val, mpf(max_val), threshold(input, min_val, min_val))
+
+
+def relu6(input):
+    return hardtanh(input, 0, 6)
+
+
+def hardsigmoid(input):
+    return relu6(input + 3) / 6
+
+
+def hardswish(input):
+    return times(hardsigmoid(input), input)
+
+
+def softshrink(input, lambd=0.5):
+    return input - hardtanh(input, -lambd, lambd)
+
+
+def hardshrink(input, lambd=0.5):
+    return np.where(abs(input) <= lambd, mpf(0), input)
+
+
+def tanhshrink(input):
+    return input - tanh(input)
+
+
+def softsign(input):
+    return np.where(abs(input) == mpmath.inf, hardtanh(input), input / (1 + abs(input)))
+
+
+def glu(input, dim=-1):
+    values, gates = np.split(input, 2, dim)
+    return values * sigmoid(gates)
 
 
 def silu(input):
@@ -149,91 +277,9 @@ def softmax(input, dim=-1, counts=1):
     return exps / (exps * counts).sum(dim, keepdims=True)
 
 
+def softmin(input, dim=-1, counts=1):
+    return softmax(-input, dim, counts)
+
+
 def log_softmax(input, dim=-1, counts=1):
     return input - log((exp(input) * counts).sum(dim, keepdims=True))
-
-
-def number(trial, row):
-    """The element of the value, or of a gradient, that a row of the results names.
-
-    Long inputs are cheap: only what bears on the element is evaluated, and equal values once.
-    """
-    formula = partial(globals()[row.op], **trial.case.params)
-    if (row.op, row.convention) == ("kl_div", "clip=1e-7"):
-        formula = partial(_clipped_kl_div, **trial.case.params)
-    name = row.quantity.partition(":")[2]
-    upstream = trial.upstreams[row.upstream]["value"] if name else None
-    cut = _one_line if row.op in ("softmax", "log_softmax") else _distinct_terms
-    function, tensors, position, upstream = cut(trial, formula, row.element, upstream)
-    value = function(**tensors)
-    if not name:
-        return float(np.ravel(value)[position])
-    x = tensors[name].flat[position]
-    if row.convention == "log-floor":  # torch's slope, which is not the derivative of its value
-        slope = (x - tensors["target"].flat[position]) / max(
-            x * (1 - x), mpf(np.float32(1e-12).item())
-        )
-        mean = trial.case.params.get("reduction", "mean") == "mean"
-        return float(slope * np.ravel(upstream)[0] / (trial.lead.size if mean else 1))
-    if mpmath.isinf(x):
-        return 0.0
-    step = max(abs(x), 1) * mpf(2) ** -80
-    tensors[name].flat[position] = x + step
-    return float(np.sum((function(**tensors) - value) * upstream) / step)
-
-
-def _classes(rows, apart):
-    """The first of each class of equal rows, and each row's class. Class 0 is `apart` alone."""
-    others = np.arange(len(rows)) != apart
-    keys = np.column_stack([others, rows.astype(np.float64)])
-    return np.unique(keys, axis=0, return_index=True, return_inverse=True)[1:]
-
-
-def _one_line(trial, formula, element, upstream):
-    """The line of a softmax that holds the element."""
-    index, dim = list(np.unravel_index(element, trial.lead.shape)), trial.case.params.get("dim", -1)
-    place, index[dim] = index[dim], slice(None)
-    line = trial.lead[tuple(index)]
-    firsts, classes = _classes(line, place)
-    if upstream is not None:
-        # A masked class's slope is the limit of a very low one's, which can be differenced.
-        line = np.where(line == -np.inf, -1e9, line.astype(np.float64))
-        summed = np.full(len(firsts), mpf(0))
-        np.add.at(summed, classes, precise(upstream[tuple(index)]))
-        upstream = summed
-    function = partial(formula, dim=0, counts=np.bincount(classes).astype(object))
-    return function, {"input": precise(line[firsts])}, 0, upstream
-
-
-def _distinct_terms(trial, formula, element, upstream):
-    """The terms that matter, of an activation or of a loss. A term is an element or a sample."""
-    tensors, params, lead = trial.tensors, trial.case.params, trial.lead
-    has_classes = trial.op.name in ("nll_loss", "cross_entropy")
-    reduction = "none" if trial.op.elementwise else params.get("reduction", "mean")
-    is_plain = tensors.keys() <= {"input", "target"} and reduction != "batchmean"
-    if has_classes:
-        is_plain &= lead.ndim == 2 and not np.any(
-            tensors["target"] == params.get("ignore_index", -100)
-        )
-    if not is_plain:
-        upstream = None if upstream is None else precise(upstream)
-        return formula, {k: precise(a) for k, a in tensors.items()}, element, upstream
-    terms = tensors if has_classes else {k: a.ravel() for k, a in tensors.items()}
-    term, position = divmod(element, lead.shape[1] if has_classes and upstream is not None else 1)
-    size = len(terms["input"])
-    if reduction == "none" or upstream is not None:
-        chosen, counts = [term], np.array([1], object)
-    else:
-        rows = np.column_stack([a.astype(np.float64) for a in terms.values()])
-        chosen, classes = _classes(rows, term)
-        counts = np.bincount(classes).astype(object)
-    if upstream is not None:
-        upstream = mpf(float(upstream.flat[term if reduction == "none" else 0]))
-
-    def function(**tensors):
-        if reduction == "none":
-            return formula(**tensors)
-        total = np.sum(formula(**tensors, reduction="none") * counts)
-        return total / (size if reduction == "mean" else 1)
-
-    return function, {k: precise(a[chosen]) for k, a in terms.items()}, position, upstream

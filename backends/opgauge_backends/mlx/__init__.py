@@ -14,7 +14,11 @@ def opgauge_backends() -> list[Backend]:
             device=device,
             default=False,
             environment={"MLX_CPU_CACHE_DIR": "{cache}/mlx"},
-            conventions={"binary_cross_entropy": "log-floor-only"},
+            conventions={
+                "binary_cross_entropy": "log-floor-only",
+                "selu": "five-decimals",
+                "triplet_margin_loss": "eps-in-sum",
+            },
         )
         for name, device in (("mlx", "cpu"), ("mlx:gpu", "gpu"))
     ]

@@ -13,7 +13,7 @@ from opgauge.ops.probes import slopes_probe
 from opgauge.ops.rounding import in_sigmoid, in_sigmoid_slope, levels, saturating, steps
 from opgauge.ops.tensors import PER_CHANNEL, Tensor
 from opgauge.ops.validation import require_shape
-from opgauge.ops.wide import as_float64, drift, like, magnitude, product, total
+from opgauge.ops.wide import as_float64, drift, finite, like, magnitude, product, total
 
 
 def activation(
@@ -97,8 +97,9 @@ def softsign(input: Array) -> Answer:
     share = 1 / (1 + np.abs(input))
     y = np.where(np.isinf(input), np.sign(input), input * share)
     size, rest = magnitude(y), as_float64(share)
-    # The quotient rule subtracts |y|/(1 + |x|) from 1/(1 + |x|).
-    slope = Exact(share * share, rest * (1 + size), gain=2.0, lost=steps(4 * (1 + size), rest))
+    # The quotient rule subtracts |x|/(1 + |x|)² from 1/(1 + |x|), and may multiply by x last.
+    scale, gain = rest * (1 + size), 2 + finite(magnitude(input))
+    slope = Exact(share * share, scale, gain=gain, lost=steps(4, scale))
     in_value = steps(3, size)  # the sum, its reciprocal and the product
     return activation(input, Exact(y, size, lost=in_value), slope)
 

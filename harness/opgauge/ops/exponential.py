@@ -85,7 +85,7 @@ def celu(input: Array, alpha: Annotated[float, Gt(0)] = 1.0) -> Answer:
     z = negative / width
     rest = finite(negative - z * width - product_error(z, width)) / width  # of the quotient
     y, slope = np.where(input > 0, input, width * np.expm1(z)), np.exp(z) * (1 + rest)
-    size, is_left = magnitude(y), input < 0
+    size, is_left = magnitude(y), input <= 0
     by_alpha = 2 * rounds(alpha)  # alpha or its reciprocal, and a product with it
 
     def in_value(u: float) -> Array:
