@@ -15,6 +15,8 @@ from opgauge.core.arrays import Array, Shape
 from opgauge.core.quiet import without_warnings
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+_WITH_ONE_LABEL = ("nll_loss", "cross_entropy", "multi_margin_loss")
+"""Without a batch, these take it as a scalar or as a list of one."""
 
 
 def require_readable(tensor: torch.Tensor) -> None:
@@ -94,13 +96,16 @@ class _Tensors(LiveTensors):
 
 
 def _in_full(op: str, given: dict[str, Any]) -> dict[str, Any]:
-    """With torch's shorthands written out as tensors that have an entry for each row."""
+    """With torch's other forms of an argument made tensors that have an entry for each row."""
     if op == "gaussian_nll_loss":
         input, var = given["input"], given["var"]
         if not isinstance(var, torch.Tensor):
             given["var"] = input.new_full((), var).expand(input.shape)
         elif var.shape == input.shape[:-1]:
             given["var"] = var.unsqueeze(-1)
+    elif op in _WITH_ONE_LABEL:
+        if given["input"].ndim == 1 and not given["target"].is_floating_point():
+            given["target"] = given["target"].reshape(())
     elif op == "ctc_loss":
         rows = given["log_probs"].shape[1:-1]
         for name in ("input_lengths", "target_lengths"):

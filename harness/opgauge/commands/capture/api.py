@@ -14,7 +14,7 @@ from opgauge.commands.capture import specs
 from opgauge.commands.capture.folder import SUMMARY, Folder
 from opgauge.commands.capture.sampler import Sampler
 from opgauge.core import plugins
-from opgauge.core.errors import UsageError
+from opgauge.core.errors import OpgaugeError, UsageError
 from opgauge.ops.registry import all_ops
 
 _MOST_LINES = 20
@@ -51,15 +51,17 @@ def capture(
     destination, ops = Folder(folder), all_ops()
     destination.prepare()  # so that no long run ends in a refusal
     sampler, captured = Sampler(ops, max_elements, max_cases), Capture(destination.path)
-    has_ended = False
     try:
         with adapter.watch(ops, sampler):
             yield captured
-        has_ended = True
-    finally:
-        if not has_ended:
-            sampler.remarks.append("The block raised an exception, so later calls are missing.")
-        _finish(captured, sampler, destination, keep_earlier=not (has_ended or sampler.groups))
+    except BaseException as error:
+        sampler.remarks.append("The block raised an exception, so later calls are missing.")
+        try:
+            _finish(captured, sampler, destination, keep_earlier=not sampler.groups)
+        except OpgaugeError as failure:  # which must not hide the user's own
+            error.add_note(f"opgauge.capture failed too: {failure}")
+        raise
+    _finish(captured, sampler, destination, keep_earlier=False)
 
 
 def _finish(captured: Capture, sampler: Sampler, folder: Folder, keep_earlier: bool) -> None:
@@ -87,7 +89,9 @@ def _summary(named: specs.Named, sampler: Sampler, folder: str) -> Iterator[str]
     for op, name, sample in cases[:_MOST_LINES]:
         yield f"  {op}, {sample.dtype}: {name}{specs.cut_remark(sample)}"
     if rest := cases[_MOST_LINES:]:
-        yield f"  and {len(rest)} more, {sum(sample.is_cut for _, _, sample in rest)} of them cut"
+        cut = sum(sample.is_cut for _, _, sample in rest)
+        ops = ", ".join(dict.fromkeys(op for op, _, _ in rest))
+        yield f"  and {len(rest)} more, {cut or 'none'} of them cut: {ops}"
     for (name, reason), calls in sampler.left_out.items():
         yield f"Left out {specs.count(calls, 'call')} of {name}: {reason}."
     yield from sampler.remarks

@@ -12,7 +12,7 @@ from opgauge.cases.parameters import checked_params
 from opgauge.commands.capture.cut import Cut
 from opgauge.core.arrays import Array, Shape
 from opgauge.core.errors import Unsupported
-from opgauge.core.formats import dtype_name
+from opgauge.core.formats import FORMATS, dtype_name
 from opgauge.ops.answer import Undefined
 from opgauge.ops.op import Op
 from opgauge.ops.validation import Mismatch
@@ -76,6 +76,8 @@ def take_sample(op: Op, call: ModelCall, max_elements: int) -> Sample:
             cut = _around_a_label(cut, live, name, ignored)
         dtypes, arrays = live.dtypes(cut.window), live.read(cut.window)
     dtype = dtypes[op.lead]
+    if FORMATS[dtypes["value"]].holds(FORMATS[dtype]):
+        del dtypes["value"]  # a wider result passes, and other frameworks need not widen theirs
     return Sample(
         op,
         params,
