@@ -1,5 +1,6 @@
 """Call patterns. A kernel can hold the right formula, and still be wrong in how it is used."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -109,7 +110,8 @@ def _long_axes(op: Op, options: CheckOptions) -> Pattern:
         cases.append(
             _case(op, f"long-axis/{axes.index(long)}", Usage(), shape=shape, dtypes=_NARROW)
         )
-    is_too_large = (options.max_size or 2 * PAST_LAUNCH_LIMIT) < 2 * PAST_LAUNCH_LIMIT
+    size = max([2 * PAST_LAUNCH_LIMIT, *(math.prod(case.shape or ()) for case in cases)])
+    is_too_large = (options.max_size or size) < size
     return Pattern("long-axis", cases, "shapes" if options.shapes else "max_size" * is_too_large)
 
 

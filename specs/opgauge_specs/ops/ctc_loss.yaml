@@ -25,7 +25,7 @@ cases:
   # Hard inputs. Each shape, dtype and set of parameters costs JAX a compilation, and TensorFlow
   # walks padded sequences in Python, so most of them wait for `--profile full`.
   - name: values
-    shape: &usual [20, 5, 7]
+    shape: &usual [20, 5, 7]  # which `spread` runs in float32, where torch has a kernel
     params: {reduction: none}
     grid:
       family: [normal]
@@ -34,7 +34,13 @@ cases:
     params: {reduction: none}
     profile: spread
     grid:
-      family: [confident, repeats, tight, impossible, masked, unnormalised, junk-padding]
+      family: [confident, repeats, impossible, masked, unnormalised]
+  - name: hard
+    shape: *usual
+    params: {reduction: none}
+    profile: full
+    grid:
+      family: [tight, junk-padding]
   - name: rare
     shape: *usual
     params: {reduction: none}
@@ -44,7 +50,7 @@ cases:
   - name: mean
     family: empty-targets
     shape: *usual
-    profile: spread
+    profile: full
   - name: blank
     shape: *usual
     params: {reduction: sum}
