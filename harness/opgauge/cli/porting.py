@@ -1,9 +1,13 @@
 """The text of `opgauge port`."""
 
+import textwrap
+
 import numpy as np
 
 from opgauge.commands.port.api import Port
 from opgauge.core.arrays import Array
+
+_WIDTH = 88
 
 
 def _numbers(result: Array | str) -> str:
@@ -30,15 +34,50 @@ def port_text(port: Port) -> str:
         for name, result in zip(port.frameworks, difference.results, strict=True):
             lines.append(f"  {name + ':':{width}} {_numbers(result)}")
         lines += ["", "Why", *(f"  {reason}" for reason in port.reasons), ""]
+    elif port.reasons:
+        lines += [f"They agree on the inputs tried, wherever {source} is finite. But elsewhere,"]
+        lines += [*(f"  {reason}" for reason in port.reasons), ""]
     elif port.phrases[1].expression:
         lines += ["They agree, in value and gradient.", ""]
     if port.kink:
         slopes = f"{port.kink[0]:.6g} in {source} and {port.kink[1]:.6g} in {target}"
         lines += [f"At the kink itself the gradient is {slopes}; either is a subgradient.", ""]
-    if not port.matching:
-        return "\n".join([*lines, f"No call in {target} was found that matches."])
-    lines.append(
+    lines += _code(port)
+    if port.behind:
+        lines += ["", *_behind(port, *port.behind)]
+    return "\n".join(lines)
+
+
+def _code(port: Port) -> list[str]:
+    source, target = port.frameworks
+    if not port.code and not port.phrases[1].expression:
+        return [f"There is no short formula for {port.op} in {target} that matches."]
+    if not port.code:
+        return [f"No call in {target} was found that matches."]
+    return [
         f"This {target} code was run, and matched {source}'s values and gradients "
-        f"on {port.inputs_tried} float32 inputs:"
-    )
-    return "\n".join([*lines, "", "```python", port.matching.rstrip(), "```"])
+        f"on {port.inputs_tried} float32 inputs:",
+        *("", "```python", port.code.rstrip(), "```"),
+    ]
+
+
+def _behind(port: Port, activation: str, together: Port) -> list[str]:
+    """Only a match shows that the loss did find the logits."""
+    source, target = port.frameworks
+    is_source = bool(port.phrases[0].behind)
+    if not together.code:
+        text = f"Behind {activation}, {source if is_source else target}'s loss may use the logits "
+        return textwrap.wrap(text + "or the probabilities. No match was found for that.", _WIDTH)
+    if is_source:
+        text = (
+            f"If your model ends in {activation}, {source}'s loss works from the logits behind it, "
+            f"and clips nothing. Leave that activation out in {target}, and pass the logits"
+        )
+    else:
+        text = (
+            f"If your model ends in {activation}, {target}'s own loss works from the logits behind "
+            f"it, and clips nothing. It is then {source}'s {together.op} of the logits"
+        )
+    if together.code == port.code:
+        return textwrap.wrap(f"{text} to the code above. That was run too, and matched.", _WIDTH)
+    return [*textwrap.wrap(f"{text} as `input`.", _WIDTH), "", *_code(together)]

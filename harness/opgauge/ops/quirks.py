@@ -1,78 +1,106 @@
-"""Departures from torch's meaning, as code that any framework can be made to follow."""
+"""Departures from torch's meaning, as code that any framework can be made to follow.
 
-from collections.abc import Callable, Mapping
-from typing import Any
+One without code is followed by the op's formula, or else is a fault that no port copies.
+"""
 
 from opgauge.core.phrasebook import Quirk
-
-# For the ops that some framework has only with a quirk, and that must then be written out.
-FORMULAS: dict[str, Callable[[Mapping[str, Any]], tuple[str, ...]]] = {
-    "binary_cross_entropy": lambda arguments: (
-        "result = -target * {log}({where}(target == 0, 1.0, input))",
-        "result -= (1 - target) * {log1p}(-{where}(target == 1, 0.0, input))",
-    ),
-    "kl_div": lambda arguments: (
-        "p = {exp}(target)" if arguments["log_target"] else "p = target",
-        "result = p * ({log}({where}(p == 0, 1.0, p)) - {where}(p == 0, 0.0, input))",
-    ),
-}
 
 QUIRKS = {
     "classes-last": Quirk(
         "class axis is last, which matters above rank 2",
-        before=("input = {moveaxis}(input, -1, 1)",),
+        before=("input = moveaxis(input, -1, 1)",),
     ),
     "channels-last": Quirk(
         "channel axis is last, which matters above rank 2",
-        before=("input = {moveaxis}(input, -1, 1)",),
-        after=("result = {moveaxis}(result, 1, -1)",),
+        before=("input = moveaxis(input, -1, 1)",),
+        after=("output = moveaxis(output, 1, -1)",),
     ),
-    "clipped": Quirk(
-        "probabilities are clipped at 1e-7", before=("input = {clip}(input, 1e-7, 1 - 1e-7)",)
+    "fifth-slope": Quirk(
+        "the slope is 0.2, as in Keras 2 and ONNX, and not 1/6", inside=True, subtle=True
     ),
-    "clipped-logs": Quirk(
-        "probabilities are clipped at 1e-7",
-        before=("input = {log}({clip}({exp}(input), 1e-7, 1))", "target = {clip}(target, 1e-7, 1)"),
-    ),
-    "log-floor": Quirk(
-        "logarithms are floored at -100 and the gradient's denominator at 1e-12",
-        before=(
-            "p = {stop}(input)",
-            "result = -target * {clip}({log}(p), -100, 0)",
-            "result -= (1 - target) * {clip}({log1p}(-p), -100, 0)",
-            "result += (input - p) * (p - target) / {clip}(p * (1 - p), 1e-12, 1)",
-        ),
-        unreduced=True,
-        replaces=True,
-    ),
-    "log-floor-only": Quirk(
-        "logarithms are floored at -100, and the gradient is NaN at a probability of 0 or 1",
-        before=(
-            "result = -target * {clip}({log}(input), -100, 1)",
-            "result -= (1 - target) * {clip}({log}(1 - input), -100, 1)",
-        ),
-        unreduced=True,
-        replaces=True,
-    ),
-    "huber": Quirk(
-        "this is Huber loss, which is beta times as large",
-        unless={"beta": 1},
-        after=("result = result * {beta}",),
-    ),
+    # Reductions
     "last-axis-mean": Quirk(
         "the last axis is averaged before the reduction",
-        unless={"reduction": "mean"},
-        after=("result = {mean}(result, -1)",),
+        after=("losses = mean(losses, axis=-1)",),
         unreduced=True,
+        unless={"reduction": "mean"},
     ),
     "row-sums": Quirk(
         "the last axis is summed first, so a mean divides by the rows and not by the elements",
-        after=("result = {sum}(result, -1)",),
+        after=("losses = sum(losses, axis=-1)",),
         unreduced=True,
+        reductions={"batchmean": "mean"},
     ),
     "batch-mean": Quirk(
         "mean divides by the batch size, not the sum of the weights",
-        only_with={"weight": None, "reduction": "mean"},
         unreduced=True,
+        only_with={"weight": None, "reduction": "mean"},
     ),
+    "row-weights": Quirk(
+        "a label's weight also scales the share that smoothing gives to the other classes",
+        unreduced=True,
+        only_with={"weight": None},
+        unless={"label_smoothing": 0},
+    ),
+    "huber": Quirk(
+        "this is Huber loss, which is beta times as large",
+        after=("losses = losses * beta",),
+        unless={"beta": 1},
+    ),
+    # Guards of logarithms and roots
+    "clipped": Quirk(
+        "probabilities are clipped at 1e-7",
+        before=("input = clip(input, 1e-7, 1 - 1e-7)",),
+        subtle=True,
+    ),
+    "clipped-logs": Quirk(
+        "probabilities are clipped at 1e-7",
+        before=("input = clip(input, math.log(1e-7), 0)", "target = clip(target, 1e-7, 1)"),
+        subtle=True,
+    ),
+    "log-floor": Quirk(
+        "logarithms are floored at -100 and the gradient's denominator at 1e-12",
+        inside=True,
+        subtle=True,
+    ),
+    "log-floor-only": Quirk(
+        "logarithms are floored at -100, and the gradient is NaN at a probability of 0 or 1",
+        inside=True,
+        subtle=True,
+    ),
+    "unclamped-gradient": Quirk(
+        "a variance below eps has the gradient of one at eps, and not 0", inside=True, subtle=True
+    ),
+    "eps-under-root": Quirk(
+        "eps is added under the distance's root, and not to each difference",
+        inside=True,
+        subtle=True,
+    ),
+    "signed-powers": Quirk(
+        "the differences keep their signs, so an odd p gives no distance",
+        inside=True,
+        subtle=True,
+        unless={"p": 2},
+    ),
+    # Sequences
+    "batch-major": Quirk(
+        "the batch is the first axis and time the second",
+        before=("log_probs = moveaxis(log_probs, 0, 1)",),
+    ),
+    "logits": Quirk(
+        "the input is logits, which the call normalises",
+        before=("log_probs = log_softmax(log_probs, axis=-1)",),
+    ),
+    "plain-mean": Quirk(
+        "mean does not divide each loss by its target's length",
+        unreduced=True,
+        only_with={"reduction": "mean"},
+    ),
+    # Faults
+    "exp-overflows": Quirk("exp overflows past 88, to an inf or a NaN", subtle=True),
+    "nan-at-zero": Quirk("a target of 0 gives NaN", subtle=True),
+    "nan-at-beta-0": Quirk(
+        "the gradient is NaN at a beta of 0", subtle=True, only_with={"beta": 0}
+    ),
+    "slope-at-zero": Quirk("the gradient at exactly 0 is wrong", subtle=True),
 }

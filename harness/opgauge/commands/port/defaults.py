@@ -1,17 +1,17 @@
 """Measures what each framework's usual call does when it is given no parameters."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from opgauge.cases.case import Case
 from opgauge.cases.model import CaseSpec
-from opgauge.commands.port.probes import probes
+from opgauge.commands.port.comparison import run
+from opgauge.commands.port.probes import LARGE, MODERATE, probes
 from opgauge.engine.subjects import Subject
 from opgauge.judge.diagnosis import explains
 from opgauge.judge.trial import Trial
 from opgauge.ops.op import Op
-from opgauge.ops.quirks import FORMULAS, QUIRKS
+from opgauge.ops.quirks import QUIRKS
 from opgauge.worker.writing import phrasing
 from opgauge.worker.writing.phrasing import Request
 
@@ -19,8 +19,7 @@ PLAIN = "as the mathematics"
 
 
 def request_for(op: Op, given: Mapping[str, Any]) -> Request:
-    formula = FORMULAS[op.name]({**op.defaults, **given}) if op.name in FORMULAS else ()
-    return Request(op.name, op.required, given, op.defaults, op.along, op.opt_in, QUIRKS, formula)
+    return Request(op.name, op.required, given, op.defaults, op.along, op.opt_in, QUIRKS)
 
 
 def measured_defaults(subjects: Sequence[Subject], ops: Iterable[Op]) -> list[dict[str, str]]:
@@ -29,16 +28,17 @@ def measured_defaults(subjects: Sequence[Subject], ops: Iterable[Op]) -> list[di
         s for s in subjects if s.is_backend and s.worker.profile.ports and not s.worker.backend.mode
     ]
     rows = []
-    for op in (op for op in ops if op.conventions):
+    known = {name for subject in porting for name in subject.worker.profile.ports}
+    for op in (op for op in ops if op.conventions and op.name in known):
         case = Case(op, "defaults", CaseSpec(name="defaults"))
-        cubes = [tensors for tensors in probes(op, {}) if tensors[op.lead].ndim == 4]
-        trials = [Trial(case, "float32", 0, tensors=tensors) for tensors in cubes]
+        inputs = list(probes(op, {}, [MODERATE, LARGE]))
+        # One shape, as each costs a compilation. The last has the most axes to mistake.
+        largest = [each for each in inputs if each[op.lead].shape == inputs[-1][op.lead].shape]
+        trials = [Trial(case, "float32", 0, tensors=tensors) for tensors in largest]
         request = request_for(op, {})
         for subject in (subject for subject in porting if op.name in subject.worker.profile.ports):
             phrase = subject.worker.ask(phrasing.obvious, request)
-            outcomes = [
-                subject.worker.execute(replace(t.call(), source=phrase.source)) for t in trials
-            ]
+            outcomes = [run(subject, phrase.source, trial) for trial in trials]
             fitting = (
                 op.conventions[name].description if name else PLAIN
                 for name in (None, *op.conventions)

@@ -1,6 +1,6 @@
 """The float32 inputs on which two frameworks are compared, the smallest first."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,28 +10,61 @@ from opgauge.core.errors import UsageError
 from opgauge.ops.op import Op
 from opgauge.ops.validation import Mismatch
 
+MODERATE, LARGE, EXTREME = 2, 12, 60
+"""The spreads of the values. The last reaches past where exp overflows."""
 
-def probes(op: Op, given: Mapping[str, Any]) -> Iterator[dict[str, Array]]:
+
+def probes(op: Op, given: Mapping[str, Any], spreads: Sequence[int]) -> Iterator[dict[str, Array]]:
     rng = np.random.default_rng(0)
     names = [name for name in op.tensors if name in given]
-    weights = {k: np.asarray(given[k], np.float32) for k in names if not isinstance(given[k], str)}
-    if any(weight.ndim != 1 or not weight.size for weight in weights.values()):
+    weights = {name: _flat(given[name]) for name in names if not isinstance(given[name], str)}
+    params = {name: value for name, value in given.items() if name in op.defaults}
+    shapes = _shapes(op, max(map(len, weights.values()), default=0))
+    for shape, spread in [(shape, spread) for spread in spreads for shape in shapes]:
+        if not op.has_axis_for(len(shape), given):
+            continue
+        quarters = np.round(rng.normal(0, spread, shape) * 2) / 2 + 0.25
+        quarters.flat[:2] = -2.75, 1.25
+        if spread > MODERATE:  # so that the smallest input, too, shows what large values do
+            quarters.flat[-2:] = -2 * spread - 0.25, 2 * spread + 0.25
+        drawn = op.probe(quarters, np.round(rng.normal(0, 2, shape)), given, rng)
+        arrays = zip(op.required, drawn, strict=False)
+        tensors = {name: a if is_discrete(a) else a.astype(np.float32) for name, a in arrays}
+        lists = {k: weights.get(k, np.arange(1, shape[-1] + 1, dtype=np.float32)) for k in names}
+        if _fit(op, tensors | lists, params):
+            yield tensors | lists
+            continue
+        lists = {k: np.broadcast_to(weight, shape).copy() for k, weight in lists.items()}
+        if _fit(op, tensors | lists, params):  # it takes a weight for each element
+            yield tensors | lists
+
+
+def _flat(weight: Any) -> Array:
+    try:
+        array = np.asarray(weight, np.float32)
+    except (TypeError, ValueError):
+        array = np.empty(0, np.float32)
+    if array.ndim != 1 or not array.size or not np.isfinite(array).all():
         raise UsageError(
             "give each weight as a flat list, with one number for each class or column"
         )
-    n = max([2, *map(len, weights.values())])
-    # With all axes alike, a wrong class axis gives a wrong number and not an error.
-    shapes: list[Shape] = [(2, n), (1, n, n), (16, n), *([(3, n, n, n)] if n <= 16 else [])]
-    for shape, spread in [(shape, spread) for spread in (2, 12) for shape in shapes]:
-        if op.has_axis_for(len(shape), given):
-            quarters = np.round(rng.normal(0, spread, shape) * 2) / 2 + 0.25
-            quarters.flat[:2] = -2.75, 1.25
-            drawn = op.probe(quarters, np.round(rng.normal(0, 2, shape)), given, rng)
-            arrays = zip(op.required, drawn, strict=False)
-            tensors = {name: a if is_discrete(a) else a.astype(np.float32) for name, a in arrays}
-            lists = {k: weights.get(k, np.arange(1, n + 1, dtype=np.float32)) for k in names}
-            try:
-                op.require_fit(tensors | lists, {k: given[k] for k in given if k in op.defaults})
-            except Mismatch:  # it takes a weight for each element
-                lists = {k: np.broadcast_to(weight, shape).copy() for k, weight in lists.items()}
-            yield tensors | lists
+    return array
+
+
+def _shapes(op: Op, weights: int) -> list[Shape]:
+    """With all axes alike, a wrong class axis gives a wrong number and not an error."""
+    small, n = (weights, weights) if weights > 1 else (2, 4)
+    batch = 2 if op.along else 1  # along an axis of length 1 there is nothing to compare
+    shapes: list[Shape] = [(2, small), (batch, small, small), (16, n)]
+    shapes += [(2, n, n, n)] if n <= 16 else []
+    taken = [shape for shape in shapes if len(shape) in op.ranks]
+    rank = max(op.ranks)
+    return taken if taken[1:] else [(2,) * (rank - 1) + (small,), (8,) * (rank - 1) + (n,)]
+
+
+def _fit(op: Op, tensors: Mapping[str, Array], params: Mapping[str, Any]) -> bool:
+    try:
+        op.require_fit(tensors, params)
+    except Mismatch:
+        return False
+    return True
