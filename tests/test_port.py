@@ -129,7 +129,7 @@ def test_all_jax_code_can_be_compiled(op):
         request = request_for(op, api._checked(op, params))
         meant = subject_of("torch").worker.ask(phrasing.obvious, request)
         formula = formula_for(op.name, meant.params, meant.quirks)
-        tensors = next(probes(op, request.given, [MODERATE]))
+        tensors = probes(op, request.given, [MODERATE])[0]
         for code in subject_of("jax").worker.ask(phrasing.translations, request, meant, formula):
             assert jax.eval_shape(defined(code, op.name), **tensors).dtype == np.float32
 
@@ -285,14 +285,17 @@ def test_keras_finds_the_logits_behind_its_softmax_unless_it_ignores_a_class(por
     assert "That was run too" in port_text(port("cross_entropy", "keras", "torch"))
     ignoring = port("cross_entropy", "keras", "torch", {"ignore_index": 0})
     assert ignoring.code
-    assert "No match was found for that" in " ".join(port_text(ignoring).split())
+    assert "did not match a port of the logits" in " ".join(port_text(ignoring).split())
 
 
 @needs_mlx
 def test_what_has_no_port_is_said_so(port, monkeypatch):
     assert "no short formula for ctc_loss in mlx" in port_text(port("ctc_loss", "torch", "mlx"))
-    with pytest.raises(UsageError, match="fits"):
+    with pytest.raises(UsageError, match="dim 7 is out of range"):
         port("softmax", "torch", "mlx", {"dim": 7})
+    with pytest.raises(UsageError, match="weight and pos_weight should have the same length"):
+        weights = {"weight": [1, 2], "pos_weight": [1, 2, 3]}
+        port("binary_cross_entropy_with_logits", "torch", "mlx", weights)
 
     @toolkit.op(elementwise=True)
     def cube(input):
@@ -303,14 +306,18 @@ def test_what_has_no_port_is_said_so(port, monkeypatch):
         port("cube", "torch", "mlx")
 
 
-@pytest.mark.quick
-def test_a_plugin_needs_only_the_primitives_that_its_ports_use(port, monkeypatch):
-    tanh = {"tanh": Usual("np.tanh(input)")}
-    book = Phrasebook("import numpy as np", tanh, {"where": "np.where"})
-    monkeypatch.setattr(subject_of("numpy").worker.host.adapter, "usual", book)
-    monkeypatch.setattr(
-        subject_of("numpy").worker, "profile", subject_of("numpy").worker.host.profile()
+class Plugin(opgauge.Adapter):
+    usual = Phrasebook(
+        "import numpy as np", {"tanh": Usual("np.tanh(input)")}, {"where": "np.where"}
     )
-    assert port("tanh", "numpy", "torch").code.endswith("F.tanh(input)\n")
-    assert "np.where(input > 0, input, 0.01 * input)" in port("leaky_relu", "torch", "numpy").code
-    assert port("mish", "torch", "numpy").code is None
+
+
+@pytest.mark.quick
+def test_a_plugin_needs_only_the_primitives_that_its_ports_use():
+    plugin = Subject(InProcess(opgauge.Backend("plugin", f"{__name__}:Plugin"), None))
+    in_torch = subject_of("torch")
+    assert api._port(find_op("tanh"), {}, plugin, in_torch).code.endswith("F.tanh(input)\n")
+    leaky = api._port(find_op("leaky_relu"), {}, in_torch, plugin)
+    assert "np.where(input > 0, input, 0.01 * input)" in leaky.code
+    assert "matched torch's values on" in port_text(leaky)  # it has no gradients
+    assert api._port(find_op("mish"), {}, in_torch, plugin).code is None

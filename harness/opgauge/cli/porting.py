@@ -38,7 +38,7 @@ def port_text(port: Port) -> str:
         lines += [f"They agree on the inputs tried, wherever {source} is finite. But elsewhere,"]
         lines += [*(f"  {reason}" for reason in port.reasons), ""]
     elif port.phrases[1].expression:
-        lines += ["They agree, in value and gradient.", ""]
+        lines += [f"They agree, in value{' and gradient' * port.has_gradients}.", ""]
     if port.kink:
         slopes = f"{port.kink[0]:.6g} in {source} and {port.kink[1]:.6g} in {target}"
         lines += [f"At the kink itself the gradient is {slopes}; either is a subgradient.", ""]
@@ -55,8 +55,8 @@ def _code(port: Port) -> list[str]:
     if not port.code:
         return [f"No call in {target} was found that matches."]
     return [
-        f"This {target} code was run, and matched {source}'s values and gradients "
-        f"on {port.inputs_tried} float32 inputs:",
+        f"This {target} code was run, and matched {source}'s values"
+        f"{' and gradients' * port.has_gradients} on {port.inputs_tried} float32 inputs:",
         *("", "```python", port.code.rstrip(), "```"),
     ]
 
@@ -66,8 +66,12 @@ def _behind(port: Port, activation: str, together: Port) -> list[str]:
     source, target = port.frameworks
     is_source = bool(port.phrases[0].behind)
     if not together.code:
-        text = f"Behind {activation}, {source if is_source else target}'s loss may use the logits "
-        return textwrap.wrap(text + "or the probabilities. No match was found for that.", _WIDTH)
+        text = (
+            f"If your model ends in {activation}, take care: with these arguments, "
+            f"{source if is_source else target}'s loss did not match a port of the logits behind "
+            "it, and may clip the probabilities instead."
+        )
+        return textwrap.wrap(text, _WIDTH)
     if is_source:
         text = (
             f"If your model ends in {activation}, {source}'s loss works from the logits behind it, "

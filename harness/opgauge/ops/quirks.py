@@ -97,7 +97,9 @@ QUIRKS = {
         only_with={"reduction": "mean"},
     ),
     # Faults
-    "exp-overflows": Quirk("exp overflows past 88, to an inf or a NaN", subtle=True),
+    "exp-overflows": Quirk(
+        "exp overflows past 88, and spoils the value or the gradient", subtle=True
+    ),
     "nan-at-zero": Quirk("a target of 0 gives NaN", subtle=True),
     "nan-at-beta-0": Quirk(
         "the gradient is NaN at a beta of 0", subtle=True, only_with={"beta": 0}

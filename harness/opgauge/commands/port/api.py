@@ -34,6 +34,8 @@ class Port:
     inputs_tried: int
     kink: tuple[float, float] | None
     """The slopes of the source and of the matching call at a kink, if they differ."""
+    has_gradients: bool
+    """Whether both frameworks take them. If not, only values were compared."""
     behind: "tuple[str, Port] | None" = None
     """An activation whose logits either side's loss finds, and the port of the two together."""
 
@@ -96,8 +98,17 @@ def _port(op: Op, given: Mapping[str, Any], old: Subject, new: Subject, behind: 
     code = next((program for program in programs if not difference(new, program, trials)), None)
     kink = code and slopes_at_kink(op, meant.params, trials[0], (old, sources[-1]), (new, code))
     reasons = _reasons((old.name, meant), (new.name, usual), differs) if usual.source else []
-    names = old.name, new.name
-    return Port(op.name, names, (meant, usual), differs, reasons, code, len(trials), kink or None)
+    return Port(
+        op.name,
+        (old.name, new.name),
+        (meant, usual),
+        differs,
+        reasons,
+        code,
+        len(trials),
+        kink or None,
+        old.worker.profile.differentiates and new.worker.profile.differentiates,
+    )
 
 
 def _inputs(op: Op, given: Mapping[str, Any], meant: Phrase) -> list[dict[str, Array]]:
@@ -105,8 +116,6 @@ def _inputs(op: Op, given: Mapping[str, Any], meant: Phrase) -> list[dict[str, A
     stated = {k: v for k, v in meant.params.items() if v is not None}
     asked = {k: v for k, v in stated.items() if k in given or k not in op.opt_in}
     inputs = [*probes(op, asked, [MODERATE]), *probes(op, stated, [LARGE, EXTREME])]
-    if not inputs:
-        raise UsageError(f"no input of {op.name} of rank 4 or less fits {dict(given)}")
     return [as_taken(tensors, meant.quirks) for tensors in inputs]
 
 

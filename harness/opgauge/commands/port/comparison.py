@@ -117,6 +117,8 @@ def difference(subject: Subject, source: str, trials: Sequence[Trial]) -> Differ
     for trial in trials:
         outcome = run(subject, source, trial)
         for quantity, (truth, *_) in trial.truths().items():
+            if quantity.is_gradient and not subject.worker.profile.differentiates:
+                continue
             if judge(trial, outcome, quantity).verdict not in SOUND:
                 got = str(outcome.failure_of(quantity) or "") or outcome.arrays[quantity][0]
                 expected = truth.format.round(truth.value.reshape(truth.shape))

@@ -7,6 +7,7 @@ from opgauge.cases.case import Case
 from opgauge.cases.model import CaseSpec
 from opgauge.commands.port.comparison import run
 from opgauge.commands.port.probes import LARGE, MODERATE, probes
+from opgauge.core.errors import UsageError
 from opgauge.engine.subjects import Subject
 from opgauge.judge.diagnosis import explains
 from opgauge.judge.trial import Trial
@@ -31,7 +32,10 @@ def measured_defaults(subjects: Sequence[Subject], ops: Iterable[Op]) -> list[di
     known = {name for subject in porting for name in subject.worker.profile.ports}
     for op in (op for op in ops if op.conventions and op.name in known):
         case = Case(op, "defaults", CaseSpec(name="defaults"))
-        inputs = list(probes(op, {}, [MODERATE, LARGE]))
+        try:
+            inputs = probes(op, {}, [MODERATE, LARGE])
+        except UsageError:  # a plugin's op, which has no probe of its own and takes no plain one
+            continue
         # One shape, as each costs a compilation. The last has the most axes to mistake.
         largest = [each for each in inputs if each[op.lead].shape == inputs[-1][op.lead].shape]
         trials = [Trial(case, "float32", 0, tensors=tensors) for tensors in largest]

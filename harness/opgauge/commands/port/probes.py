@@ -1,6 +1,6 @@
 """The float32 inputs on which two frameworks are compared, the smallest first."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,16 @@ MODERATE, LARGE, EXTREME = 2, 12, 60
 """The spreads of the values. The last reaches past where exp overflows."""
 
 
-def probes(op: Op, given: Mapping[str, Any], spreads: Sequence[int]) -> Iterator[dict[str, Array]]:
+def probes(op: Op, given: Mapping[str, Any], spreads: Sequence[int]) -> list[dict[str, Array]]:
     rng = np.random.default_rng(0)
     names = [name for name in op.tensors if name in given]
     weights = {name: _flat(given[name]) for name in names if not isinstance(given[name], str)}
     params = {name: value for name, value in given.items() if name in op.defaults}
-    shapes = _shapes(op, max(map(len, weights.values()), default=0))
+    lengths = {len(weight) for weight in weights.values()} - {1}
+    if len(lengths) > 1:
+        raise UsageError(f"{' and '.join(weights)} should have the same length")
+    shapes = _shapes(op, max(lengths, default=0))
+    found, misfit = [], f"{op.along} {given.get(op.along)} is out of range for ranks up to 4"
     for shape, spread in [(shape, spread) for spread in spreads for shape in shapes]:
         if not op.has_axis_for(len(shape), given):
             continue
@@ -31,12 +35,13 @@ def probes(op: Op, given: Mapping[str, Any], spreads: Sequence[int]) -> Iterator
         arrays = zip(op.required, drawn, strict=False)
         tensors = {name: a if is_discrete(a) else a.astype(np.float32) for name, a in arrays}
         lists = {k: weights.get(k, np.arange(1, shape[-1] + 1, dtype=np.float32)) for k in names}
-        if _fit(op, tensors | lists, params):
-            yield tensors | lists
-            continue
-        lists = {k: np.broadcast_to(weight, shape).copy() for k, weight in lists.items()}
-        if _fit(op, tensors | lists, params):  # it takes a weight for each element
-            yield tensors | lists
+        if misfit := _misfit(op, tensors | lists, params):  # it may take a weight for each element
+            lists = {k: np.broadcast_to(weight, shape).copy() for k, weight in lists.items()}
+        if not _misfit(op, tensors | lists, params):
+            found.append(tensors | lists)
+    if not found:
+        raise UsageError(misfit)
+    return found
 
 
 def _flat(weight: Any) -> Array:
@@ -53,7 +58,7 @@ def _flat(weight: Any) -> Array:
 
 def _shapes(op: Op, weights: int) -> list[Shape]:
     """With all axes alike, a wrong class axis gives a wrong number and not an error."""
-    small, n = (weights, weights) if weights > 1 else (2, 4)
+    small, n = (weights, weights) if weights else (2, 4)
     batch = 2 if op.along else 1  # along an axis of length 1 there is nothing to compare
     shapes: list[Shape] = [(2, small), (batch, small, small), (16, n)]
     shapes += [(2, n, n, n)] if n <= 16 else []
@@ -62,9 +67,9 @@ def _shapes(op: Op, weights: int) -> list[Shape]:
     return taken if taken[1:] else [(2,) * (rank - 1) + (small,), (8,) * (rank - 1) + (n,)]
 
 
-def _fit(op: Op, tensors: Mapping[str, Array], params: Mapping[str, Any]) -> bool:
+def _misfit(op: Op, tensors: Mapping[str, Array], params: Mapping[str, Any]) -> str:
     try:
         op.require_fit(tensors, params)
-    except Mismatch:
-        return False
-    return True
+    except Mismatch as mismatch:
+        return str(mismatch)
+    return ""
