@@ -4,11 +4,11 @@ import pytest
 
 import opgauge
 from kernels.registry import load
+from opgauge.cases.loader import shipped_cases
 from opgauge.ops.registry import all_ops
 
 KERNELS = load()
 DTYPES = ("float32", "float16", "float64", "bfloat16")
-OPS_OF_ROWS = ("softmax", "log_softmax", "cross_entropy", "nll_loss")
 
 
 def check(kernel, **filters):
@@ -19,7 +19,8 @@ def check(kernel, **filters):
 @pytest.mark.parametrize("kernel", [k for k in KERNELS if k.fault], ids=lambda kernel: kernel.name)
 def test_a_faulty_kernel_is_caught(kernel):
     # A filter changes no input and the first catch is enough, so the cheapest cases go first.
-    small = "rows" if kernel.op in OPS_OF_ROWS else "values"
+    names = {case.spec.name for case in shipped_cases([kernel.op])}
+    small = names & {"values", "rows", "hard", "mean", "blank", "zero-infinity"}
     tries = (check(kernel, cases=cases, dtypes=d) for cases in (small, None) for d in DTYPES)
     assert any(not results.ok and results.frame["fails"].any() for results in tries)
 

@@ -51,6 +51,8 @@ SUBJECTS = {
         "binary_cross_entropy_with_logits",
         "cross_entropy",
     },
+    "tensorflow/tensorflow#55328": {"ctc_loss"},
+    "tensorflow/tensorflow#55405": {"ctc_loss"},
     "tensorflow/tensorflow#116943": {"elu"},
 }
 

@@ -24,7 +24,7 @@ def opgauge_backends() -> list[Backend]:
             environment=ENVIRONMENT,
             pinned=ON_CPU if device == "cpu" else {},
             cache_variables=CACHE_VARIABLES,
-            conventions={"ctc_loss": "logits"},
+            conventions={"ctc_loss": "logits", "triplet_margin_loss": "eps-in-sum"},
             driver=CUDA_DRIVER if device == "cuda" else "",
             devices=r"cuda:\d+" if device == "cuda" else "",
         )

@@ -34,12 +34,18 @@ def times(factor: Tensor, values: Tensor) -> Tensor:
     return factor * tf.where(factor == 0, tf.zeros_like(values), values)
 
 
+def require_one_dtype(x: Tensor, target: Tensor) -> None:
+    if target.dtype != x.dtype:
+        raise Unsupported("TensorFlow's call needs the target in the input's dtype")
+
+
 def l1_loss(x: Tensor, target: Tensor, reduction: str, weight: Tensor = None) -> Tensor:
     losses = weighted(tf.abs(widen(x) - widen(target)), weight)
     return tf.cast(reduce(losses, reduction, weight), x.dtype)
 
 
 def mse_loss(x: Tensor, target: Tensor, reduction: str, weight: Tensor = None) -> Tensor:
+    require_one_dtype(x, target)
     losses = weighted(tf.math.squared_difference(x, target), weight)
     return tf.cast(reduce(losses, reduction, weight), x.dtype)
 
@@ -76,6 +82,7 @@ def binary_cross_entropy(
 def binary_cross_entropy_with_logits(
     x: Tensor, target: Tensor, reduction: str, weight: Tensor = None, pos_weight: Tensor = None
 ) -> Tensor:
+    require_one_dtype(x, target)
     if pos_weight is None:
         losses = tf.nn.sigmoid_cross_entropy_with_logits(target, x)
     else:
@@ -166,6 +173,7 @@ def poisson_nll_loss(
 ) -> Tensor:
     if not log_input:
         raise Unsupported("TensorFlow's Poisson loss takes only the logarithm of the rate")
+    require_one_dtype(x, target)
     return reduce(tf.nn.log_poisson_loss(target, x, compute_full_loss=full), reduction)
 
 

@@ -1,6 +1,14 @@
 from opgauge import Backend, hookimpl
 from opgauge_backends import CUDA_DRIVER
 
+_CONVENTIONS = {
+    "binary_cross_entropy": "log-floor",
+    "cosine_embedding_loss": "eps=1e-12",
+    "ctc_loss": "softmax-gradient",
+    "gaussian_nll_loss": "unclamped-gradient",
+    "softplus": "threshold",
+}
+
 
 @hookimpl
 def opgauge_backends() -> list[Backend]:
@@ -17,7 +25,7 @@ def opgauge_backends() -> list[Backend]:
             devices=r"[a-z]+(:\d+)?" if device == "cuda" else "",
             environment={"TORCHINDUCTOR_CACHE_DIR": "{cache}/inductor"},
             cache_variables=("ATEN_CPU_CAPABILITY",),
-            conventions={"binary_cross_entropy": "log-floor", "softplus": "threshold"},
+            conventions=_CONVENTIONS,
         )
         for name, device, mode in (
             ("torch", "cpu", ""),

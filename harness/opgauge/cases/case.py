@@ -85,8 +85,11 @@ class Case:
         full = self.lead_shape
         if not full or math.prod(full) <= limit:
             return self
-        block = shortened(full, limit, range(len(full)))
-        lengths = dict(zip(self.op.axes(self.op.lead, len(full), len(full)), block, strict=True))
+        names = self.op.axes(self.op.lead, len(full), len(full))
+        # Tiling the block would not lengthen its sequences, so they are cut last.
+        order = sorted(range(len(full)), key=lambda i: names[i] in self.op.sequence_axes)
+        block = shortened(full, limit, order)
+        lengths = dict(zip(names, block, strict=True))
         sources = dict(self.sources)
         for name, source in self.sources.items():
             if isinstance(source, Source) and source.is_generated and source.shape:

@@ -60,6 +60,11 @@ class Clue(Word):
         "the gradient is wrong at an input of exactly 0",
         "Autodiff through abs or clamp gives that. Branch with `where`, or write the backward.",
     )
+    AT_THE_EDGE = (
+        "at-the-edge",
+        "only inputs that equal a parameter are wrong",
+        "Check which side the edge belongs to: < or <=.",
+    )
     FALSE_ZERO = "false-zero", "0 where the exact answer is not"
     TRUNCATION = (
         "truncation",

@@ -80,6 +80,15 @@ def _tail(measured: Measurement) -> Clue | None:
     return None
 
 
+def _at_the_edge(measured: Measurement) -> Clue | None:
+    trial = measured.trial
+    if trial.case.family != "kinks":  # which also holds the neighbours of each edge
+        return None
+    params = {**trial.op.defaults, **trial.case.params}.values()
+    edges = [abs(value) for value in params if isinstance(value, float)]
+    return Clue.AT_THE_EDGE if np.isin(np.abs(_inputs(measured)), edges).all() else None
+
+
 def _zero(measured: Measurement) -> Clue | None:
     trial, truth, is_zero = measured.trial, measured.truth, not np.any(measured.got[measured.wrong])
     if is_zero and truth.kink and truth.kink.where[measured.wrong].all():
@@ -129,6 +138,7 @@ def overflow_at(onset: float, kind: Kind, format: Format) -> Clue:
 _DETECTORS: tuple[Callable[[Measurement], Clue | None], ...] = (
     _not_finite,
     _narrower_arithmetic,
+    _at_the_edge,
     _tail,
     _zero,
     _constant_factor,

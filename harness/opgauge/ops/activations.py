@@ -101,7 +101,7 @@ def softsign(input: Array) -> Answer:
     scale, gain = rest * (1 + size), 2 + finite(magnitude(input))
     slope = Exact(share * share, scale, gain=gain, lost=steps(4, scale))
     in_value = steps(3, size)  # the sum, its reciprocal and the product
-    return activation(input, Exact(y, size, lost=in_value), slope)
+    return activation(input, Exact(y, size, lost=in_value), slope, factor_gain=gain)
 
 
 def _two_slopes(input: Array, negative_slope: Array) -> Answer:

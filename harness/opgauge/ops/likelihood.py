@@ -164,8 +164,8 @@ def _gaussian(
         terms = (1 + magnitude(ratio)) * inverse / 2
         gain = (1 + inverse) * (1 + inverse + error.astype(np.float64) ** 2)
         each = Exact((1 - ratio) / v / 2, terms, terms, gain=gain).times(upstream, gain + 4 * terms)
-        for axis in (axis for axis, n in enumerate(given.shape) if n != input.shape[axis]):
-            each = each.summed(like(var, 1), axis)
+        for axis in np.flatnonzero(np.not_equal(given.shape, input.shape)):  # one at most
+            each = each.summed(like(var, 1), int(axis))
         arrays: dict[str, Any] = {k: a for k, a in vars(each).items() if np.ndim(a)}
         return replace(each, **{name: a.reshape(var.shape) for name, a in arrays.items()})
 

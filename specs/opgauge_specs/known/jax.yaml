@@ -89,3 +89,28 @@ findings:
   - {op: silu, backend: [jax, jax:eager], dtype: [bfloat16, float32], quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 6}
   - {op: silu, backend: [jax, jax:eager], dtype: float64, quantity: grad:input, case: every-value, budget_used: .inf, failed: 8}
   - {op: silu, backend: [jax, jax:eager], dtype: float64, quantity: grad:input, case: values/magnitudes, budget_used: .inf, failed: 1}
+- reason: "-1e5 stands for log 0, so a target that has no alignment gets a loss near 100,000, not infinity."
+  versions: {jax: "0.10.2", optax: "0.2.9"}
+  rows:
+  - {op: ctc_loss, backend: jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: hard/impossible, budget_used: .inf, failed: 3}
+  - {op: ctc_loss, backend: jax, dtype: float32, quantity: value, case: no-path, budget_used: .inf, failed: 1}
+- reason: "The labels' logits are picked by a one-hot product, so one class at -inf makes the CTC loss NaN."
+  versions: {jax: "0.10.2", optax: "0.2.9"}
+  rows:
+  - {op: ctc_loss, backend: jax, dtype: [float16, bfloat16, float32, float64], quantity: grad:log_probs, case: hard/masked, budget_used: .inf, failed: 700}
+  - {op: ctc_loss, backend: jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: hard/masked, budget_used: .inf, failed: 5}
+- reason: "Masks of the dtype's minimum add up to -inf along a path and meet a 0, so the CTC loss is NaN."
+  versions: {jax: "0.10.2", optax: "0.2.9"}
+  rows:
+  - {op: ctc_loss, backend: jax, dtype: [bfloat16, float32, float64], quantity: grad:log_probs, case: rare/finite-masks, budget_used: .inf, failed: 280}
+  - {op: ctc_loss, backend: jax, dtype: [bfloat16, float32, float64], quantity: value, case: rare/finite-masks, budget_used: .inf, failed: 2}
+- reason: "optax clamps a CTC loss that rounds below 0, which zeroes the gradient of a confident sequence."
+  versions: {jax: "0.10.2", optax: "0.2.9"}
+  rows:
+  - {op: ctc_loss, backend: jax, dtype: [float16, bfloat16, float32], quantity: grad:log_probs, case: hard/confident, budget_used: 1600}
+  - {op: ctc_loss, backend: jax, dtype: [bfloat16, float32], quantity: grad:log_probs, case: long/confident, budget_used: 25}
+- reason: "Frames past a sequence's length are multiplied by 0, so NaN or -inf there makes its loss NaN."
+  versions: {jax: "0.10.2", optax: "0.2.9"}
+  rows:
+  - {op: ctc_loss, backend: jax, dtype: [float16, bfloat16, float32, float64], quantity: grad:log_probs, case: rare/nan-padding, budget_used: .inf, failed: 560}
+  - {op: ctc_loss, backend: jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: rare/nan-padding, budget_used: .inf, failed: 4}

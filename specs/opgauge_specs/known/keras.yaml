@@ -238,3 +238,56 @@ findings:
   - {op: gelu, backend: keras:torch, dtype: float32, quantity: value, case: [gelu-huge-finite, gelu-inf, values/magnitudes], budget_used: .inf, failed: 4}
   - {op: gelu, backend: keras:torch, dtype: bfloat16, quantity: value, case: values/magnitudes, budget_used: .inf, failed: 4}
   - {op: gelu, backend: keras:torch, dtype: bfloat16, quantity: value, case: sweep, budget_used: .inf, failed: 128}
+- reason: "-1e5 stands for log 0, so a target that has no alignment gets a loss near 100,000, not infinity."
+  versions: {keras: "3.16.0", jax: "0.10.2"}
+  rows:
+  - {op: ctc_loss, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: hard/impossible, budget_used: .inf, failed: 3}
+  - {op: ctc_loss, backend: keras:jax, dtype: float32, quantity: value, case: no-path, budget_used: .inf, failed: 1}
+- reason: "With padded labels, -707 stands for log 0, so a target that has no alignment, or whose labels cost more than that, gets a loss that is too small."
+  versions: {keras: "3.16.0", tensorflow: "2.22.1"}
+  rows:
+  - {op: ctc_loss, backend: keras, dtype: bfloat16, quantity: grad:log_probs, case: costly-labels, budget_used: 2.7}
+  - {op: ctc_loss, backend: keras, dtype: float16, quantity: grad:log_probs, case: costly-labels, budget_used: 17}
+  - {op: ctc_loss, backend: keras, dtype: float32, quantity: grad:log_probs, case: costly-labels, budget_used: 470}
+  - {op: ctc_loss, backend: keras, dtype: float64, quantity: grad:log_probs, case: costly-labels, budget_used: 2.6e+11}
+  - {op: ctc_loss, backend: keras, dtype: bfloat16, quantity: value, case: costly-labels, budget_used: 21}
+  - {op: ctc_loss, backend: keras, dtype: float16, quantity: value, case: costly-labels, budget_used: 170}
+  - {op: ctc_loss, backend: keras, dtype: float32, quantity: value, case: costly-labels, budget_used: 3.9e+04}
+  - {op: ctc_loss, backend: keras, dtype: float64, quantity: value, case: costly-labels, budget_used: 2.1e+13}
+  - {op: ctc_loss, backend: keras, dtype: [float16, bfloat16, float32], quantity: value, case: hard/impossible, budget_used: .inf, failed: 3}
+  - {op: ctc_loss, backend: keras, dtype: float64, quantity: value, case: hard/impossible, budget_used: .inf, failed: 5}
+  - {op: ctc_loss, backend: keras, dtype: float32, quantity: value, case: no-path, budget_used: .inf, failed: 1}
+- reason: "The labels' logits are picked by a one-hot product, so one class at -inf makes the CTC loss NaN."
+  versions: {keras: "3.16.0", tensorflow: "2.22.1", jax: "0.10.2"}
+  rows:
+  - {op: ctc_loss, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: grad:log_probs, case: hard/masked, budget_used: .inf, failed: 700}
+  - {op: ctc_loss, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: hard/masked, budget_used: .inf, failed: 5}
+  - {op: ctc_loss, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: grad:log_probs, case: hard/masked, budget_used: .inf, failed: 700}
+  - {op: ctc_loss, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: hard/masked, budget_used: .inf, failed: 5}
+- reason: "The CTC gradient is NaN, not 0, at a log-probability of -inf."
+  versions: {keras: "3.16.0", torch: "2.13.0"}
+  rows:
+  - {op: ctc_loss, backend: keras:torch, dtype: [float16, bfloat16, float32, float64], quantity: grad:log_probs, case: hard/masked, budget_used: .inf, failed: 560}
+- reason: "Masks of the dtype's minimum add up to -inf along a path and meet a 0, so the CTC loss is NaN."
+  versions: {keras: "3.16.0", jax: "0.10.2"}
+  rows:
+  - {op: ctc_loss, backend: keras:jax, dtype: [bfloat16, float32, float64], quantity: grad:log_probs, case: rare/finite-masks, budget_used: .inf, failed: 280}
+  - {op: ctc_loss, backend: keras:jax, dtype: [bfloat16, float32, float64], quantity: value, case: rare/finite-masks, budget_used: .inf, failed: 2}
+- reason: "Frames past a sequence's length are multiplied by 0, so NaN or -inf there makes its loss NaN."
+  versions: {keras: "3.16.0", tensorflow: "2.22.1", jax: "0.10.2"}
+  rows:
+  - {op: ctc_loss, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: grad:log_probs, case: rare/nan-padding, budget_used: .inf, failed: 700}
+  - {op: ctc_loss, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: rare/nan-padding, budget_used: .inf, failed: 5}
+  - {op: ctc_loss, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: grad:log_probs, case: rare/nan-padding, budget_used: .inf, failed: 560}
+  - {op: ctc_loss, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: rare/nan-padding, budget_used: .inf, failed: 4}
+- reason: "On torch, Keras normalises the frames past a sequence's length too, so NaN or -inf there gets NaN gradients, not 0."
+  versions: {keras: "3.16.0", torch: "2.13.0"}
+  rows:
+  - {op: ctc_loss, backend: keras:torch, dtype: [float16, bfloat16, float32, float64], quantity: grad:log_probs, case: rare/nan-padding, budget_used: .inf, failed: 196}
+- reason: "On TensorFlow, Keras computes a float64 CTC loss in float32."
+  versions: {keras: "3.16.0", tensorflow: "2.22.1"}
+  rows:
+  - {op: ctc_loss, backend: keras, dtype: float64, quantity: grad:log_probs, case: [blank/repeats/blank=0, blank/repeats/blank=3, blank/repeats/blank=6, hard/confident, hard/impossible, hard/junk-padding, hard/repeats, hard/tight, hard/unnormalised, layouts/padded, layouts/permuted, layouts/transposed, mean, rare/empty-targets, rare/flat, rare/nan, rare/wide, shapes/13x5, shapes/1x1x3, shapes/7x2x1031, shapes/7x7x5, values/normal], budget_used: 2.2e+07}
+  - {op: ctc_loss, backend: keras, dtype: float64, quantity: grad:log_probs, case: rare/finite-masks, budget_used: .inf, failed: 617}
+  - {op: ctc_loss, backend: keras, dtype: float64, quantity: value, case: [blank/repeats/blank=0, blank/repeats/blank=3, blank/repeats/blank=6, hard/confident, hard/junk-padding, hard/repeats, hard/tight, hard/unnormalised, layouts/padded, layouts/permuted, layouts/transposed, mean, rare/empty-targets, rare/flat, rare/nan, rare/wide, shapes/13x5, shapes/1x1x3, shapes/7x2x1031, shapes/7x7x5, values/normal], budget_used: 1.6e+07}
+  - {op: ctc_loss, backend: keras, dtype: float64, quantity: value, case: rare/finite-masks, budget_used: .inf, failed: 5}

@@ -115,3 +115,41 @@ findings:
   - {op: logsigmoid, backend: tensorflow:xla, dtype: float16, quantity: value, case: [every-value, layouts, long, shapes, sweep, values/exp-limits, values/magnitudes, values/normal, values/saturating], budget_used: 4.3}
   - {op: softplus, backend: [tensorflow, tensorflow:xla], dtype: bfloat16, quantity: value, case: [every-value, high-threshold, layouts, long, shapes, sweep, values/exp-limits, values/magnitudes, values/normal, values/saturating], budget_used: 4.8}
   - {op: softplus, backend: tensorflow:xla, dtype: float16, quantity: value, case: [every-value, high-threshold, layouts, long, shapes, sweep, values/exp-limits, values/magnitudes, values/normal, values/saturating], budget_used: 4.3}
+- reason: "With padded labels, -707 stands for log 0, so a target that has no alignment, or whose labels cost more than that, gets a loss that is too small."
+  versions: {tensorflow: "2.22.1"}
+  rows:
+  - {op: ctc_loss, backend: tensorflow, dtype: bfloat16, quantity: grad:log_probs, case: costly-labels, budget_used: 2.7}
+  - {op: ctc_loss, backend: tensorflow, dtype: float16, quantity: grad:log_probs, case: costly-labels, budget_used: 17}
+  - {op: ctc_loss, backend: tensorflow, dtype: float32, quantity: grad:log_probs, case: costly-labels, budget_used: 470}
+  - {op: ctc_loss, backend: tensorflow, dtype: bfloat16, quantity: value, case: costly-labels, budget_used: 21}
+  - {op: ctc_loss, backend: tensorflow, dtype: float16, quantity: value, case: costly-labels, budget_used: 170}
+  - {op: ctc_loss, backend: tensorflow, dtype: float32, quantity: value, case: costly-labels, budget_used: 3.9e+04}
+  - {op: ctc_loss, backend: tensorflow, dtype: [float16, bfloat16, float32], quantity: value, case: hard/impossible, budget_used: .inf, failed: 3}
+  - {op: ctc_loss, backend: tensorflow, dtype: float32, quantity: value, case: no-path, budget_used: .inf, failed: 1}
+- reason: "The labels' logits are picked by a one-hot product, so one class at -inf makes the CTC loss NaN."
+  versions: {tensorflow: "2.22.1"}
+  rows:
+  - {op: ctc_loss, backend: tensorflow, dtype: [float16, bfloat16, float32], quantity: grad:log_probs, case: hard/masked, budget_used: .inf, failed: 700}
+  - {op: ctc_loss, backend: tensorflow, dtype: [float16, bfloat16, float32], quantity: value, case: hard/masked, budget_used: .inf, failed: 5}
+- reason: "Frames past a sequence's length are multiplied by 0, so NaN or -inf there makes its loss NaN."
+  versions: {tensorflow: "2.22.1"}
+  rows:
+  - {op: ctc_loss, backend: tensorflow, dtype: [float16, bfloat16, float32], quantity: grad:log_probs, case: rare/nan-padding, budget_used: .inf, failed: 560}
+  - {op: ctc_loss, backend: tensorflow, dtype: [float16, bfloat16, float32], quantity: value, case: rare/nan-padding, budget_used: .inf, failed: 4}
+- reason: "With sparse labels, the CTC recursion calls float32's exp and log1p, also for float64 input."
+  versions: {tensorflow: "2.22.1"}
+  rows:
+  - {op: ctc_loss, backend: tensorflow, dtype: float64, quantity: grad:log_probs, case: [concatenated/blanks, concatenated/impossible, concatenated/masked, concatenated/repeats], budget_used: 6.8e+05}
+  - {op: ctc_loss, backend: tensorflow, dtype: float64, quantity: value, case: [concatenated/blanks, concatenated/impossible, concatenated/masked, concatenated/repeats], budget_used: 1.8e+05}
+- reason: "With sparse labels, the softmax is taken before its logarithm, so a label 88 below the largest logit makes the CTC loss infinite."
+  versions: {tensorflow: "2.22.1"}
+  report: "tensorflow/tensorflow#55405"
+  rows:
+  - {op: ctc_loss, backend: tensorflow, dtype: [float16, bfloat16, float32], quantity: grad:log_probs, case: concatenated/blanks, budget_used: 4200}
+  - {op: ctc_loss, backend: tensorflow, dtype: [float16, bfloat16, float32], quantity: value, case: concatenated/blanks, budget_used: .inf, failed: 5}
+- reason: "With sparse labels, an empty target raises."
+  versions: {tensorflow: "2.22.1"}
+  report: "tensorflow/tensorflow#55328"
+  rows:
+  - {op: ctc_loss, backend: tensorflow, dtype: [float16, bfloat16, float32, float64], quantity: grad:log_probs, case: concatenated/empty-targets, verdict: error, budget_used: .inf}
+  - {op: ctc_loss, backend: tensorflow, dtype: [float16, bfloat16, float32, float64], quantity: value, case: concatenated/empty-targets, verdict: error, budget_used: .inf}

@@ -99,3 +99,7 @@ findings:
   versions: {torch: "2.13.0"}
   rows:
   - {op: binary_cross_entropy, backend: torch, dtype: float16, quantity: grad:input, case: [values/certain, values/subnormal], budget_used: .inf, failed: 1280}
+- reason: "The CTC gradient is NaN, not 0, at a log-probability of -inf."
+  versions: {torch: "2.13.0"}
+  rows:
+  - {op: ctc_loss, backend: torch, dtype: [float32, float64], quantity: grad:log_probs, case: [concatenated/masked, hard/masked], budget_used: .inf, failed: 177}

@@ -189,7 +189,10 @@ class Benchmark:
         params = {name: value for name, value in case.params.items() if name in self._stated}
         soft = bool(op.labels and not is_discrete(self.trial.tensors[op.labels]))
         weights = frozenset(self._stated - set(params))
-        shape = (2,) * (len(self.shape) - 2) + _HARD_SHAPE
+        rows, columns = _HARD_SHAPE
+        others = (2,) * (len(self.shape) - 2)
+        # A sequence needs the length, and its batch does not.
+        shape = (rows, *others, columns) if op.sequence_axes else (*others, rows, columns)
         options = CheckOptions(
             params, shapes=[shape], layouts=["contiguous"], probability_targets=soft
         )
