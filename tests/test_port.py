@@ -9,6 +9,7 @@ from importlib.util import find_spec
 import jax
 import numpy as np
 import pytest
+import tensorflow as tf
 import torch
 import torch.nn.functional as F
 
@@ -124,14 +125,23 @@ def test_every_op_has_a_matching_call(port, op):
 
 
 @pytest.mark.parametrize("op", all_ops().values(), ids=list(all_ops()))
-def test_all_jax_code_can_be_compiled(op):
+def test_all_code_can_be_compiled(op):
+    """In float16, so that a number in the code cannot pass for a float32 tensor by luck."""
     for params in arguments_of(op):
         request = request_for(op, api._checked(op, params))
         meant = subject_of("torch").worker.ask(phrasing.obvious, request)
-        formula = formula_for(op.name, meant.params, meant.quirks)
-        tensors = probes(op, request.given, [MODERATE])[0]
-        for code in subject_of("jax").worker.ask(phrasing.translations, request, meant, formula):
-            assert jax.eval_shape(defined(code, op.name), **tensors).dtype == np.float32
+        asked = (request, meant, formula_for(op.name, meant.params, meant.quirks))
+        tensors = probes(op, request.given, [MODERATE])[0].values()
+        halves = [a.astype(np.float16) if a.dtype == np.float32 else a for a in tensors]
+        for code in subject_of("jax").worker.ask(phrasing.translations, *asked):
+            result = jax.eval_shape(defined(code, op.name), *halves)
+            assert result.dtype == np.float16 or op.name == "ctc_loss"  # optax's is float32
+        if op.name == "ctc_loss":  # which is slow to trace
+            continue
+        specs = [tf.TensorSpec([None, *a.shape[1:]], a.dtype) for a in halves]
+        for code in subject_of("tensorflow").worker.ask(phrasing.translations, *asked)[-1:]:
+            graph = tf.function(defined(code, op.name), specs, autograph=False)
+            assert graph.get_concrete_function().output_dtypes == tf.float16
 
 
 @pytest.mark.quick

@@ -88,6 +88,7 @@ USUAL = Phrasebook(
         "at_least": "jnp.maximum",
         "cast": "{0}",
         "count": "jnp.sum({0})",
+        "filled": "jnp.where",
         "gather": "jnp.take_along_axis({0}, {1}, axis=-1)",
         "halves": "jnp.split({0}, 2, axis={axis})",
         "positions": "jnp.arange({0}.shape[-1])",

@@ -118,6 +118,7 @@ USUAL = Phrasebook(
         "at_least": "ops.maximum",
         "cast": "ops.cast({0}, {1}.dtype)",
         "count": "ops.sum(ops.cast({0}, {1}.dtype))",
+        "filled": "ops.where",
         "gather": "ops.take_along_axis({0}, {1}, axis=-1)",
         "halves": "ops.split({0}, 2, axis={axis})",
         "positions": "ops.arange(ops.shape({0})[-1], dtype={1}.dtype)",

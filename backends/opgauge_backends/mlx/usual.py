@@ -103,6 +103,7 @@ USUAL = Phrasebook(
         "at_least": "mx.maximum",
         "cast": "{0}",
         "count": "mx.sum({0})",
+        "filled": "mx.where",
         "gather": "mx.take_along_axis({0}, {1}, axis=-1)",
         "halves": "mx.split({0}, 2, axis={axis})",
         "positions": "mx.arange({0}.shape[-1])",

@@ -54,6 +54,7 @@ USUAL = Phrasebook(
         "at_least": "tf.maximum",
         "cast": "tf.cast({0}, {1}.dtype)",
         "count": "tf.reduce_sum(tf.cast({0}, {1}.dtype))",
+        "filled": "tf.where({0}, tf.constant({1}, {2}.dtype), {2})",
         "gather": "tf.gather({0}, {1}, batch_dims=-1)",
         "halves": "tf.split({0}, 2, axis={axis})",
         "positions": "tf.range(tf.shape({0})[-1], dtype={1}.dtype)",

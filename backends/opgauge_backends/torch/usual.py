@@ -83,6 +83,7 @@ USUAL = Phrasebook(
         "at_least": "torch.clamp({0}, min={1})",
         "cast": "{0}.to({1}.dtype)",
         "count": "torch.sum({0})",
+        "filled": "torch.where",
         "gather": "torch.gather({0}, -1, {1})",
         "halves": "torch.chunk({0}, 2, dim={axis})",
         "positions": "torch.arange({0}.shape[-1], device={1}.device)",

@@ -22,6 +22,7 @@ PRIMITIVES = (
     "at_least",  # (x, number)
     "cast",  # (x, like): in the dtype of the other
     "count",  # (mask, like): how many are true, as a divisor of the other
+    "filled",  # (mask, number, x): `where`, with a number as its first branch
     "gather",  # (x, indices): NumPy's take_along_axis, on the last axis
     "halves",  # (x, axis=)
     "positions",  # (x, like): 0, 1, ... along its last axis, to be compared with the other

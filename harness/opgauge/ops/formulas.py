@@ -1,7 +1,8 @@
 """Each op as a few lines of neutral code, for a framework whose own call will not do.
 
 A formula is chosen by the arguments and by the source's quirks, so that it has no branches. It
-stays finite wherever the answer is, and so does its gradient.
+stays finite wherever the answer is, and so does its gradient. A number is never the first branch of
+a `where`, from which TensorFlow's graphs take the dtype.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -31,7 +32,7 @@ def _weighted(core: Lines, arguments: Arguments) -> Formula:
 
 # Activations
 
-_LEFT = "negative = where(input > 0, 0, input)"  # or exp would overflow, and spoil the gradient
+_LEFT = "negative = where(input <= 0, input, 0)"  # or exp would overflow, and spoil the gradient
 
 
 def _prelu(_: Arguments, quirks: Quirks) -> Formula:
@@ -99,8 +100,8 @@ def _binary_cross_entropy(arguments: Arguments, quirks: Quirks) -> Formula:
     else:
         core = (
             "# `where` keeps NaN out of a certain, right prediction.",
-            "log_p = log(where(target == 0, 1, input))",
-            "log_q = log1p(-where(target == 1, 0, input))",
+            "log_p = log(where(target != 0, input, 1))",
+            "log_q = log1p(-where(target != 1, input, 0))",
             loss,
         )
     return _weighted(core, arguments)
@@ -116,7 +117,7 @@ def _kl_div(arguments: Arguments, quirks: Quirks) -> Formula:
         return Formula(("exp(target) * (target - input)",))
     if "clipped-logs" in quirks:
         return Formula(("target * (log(target) - input)",))
-    return Formula(("target * (log(where(target == 0, 1, target)) - input)",))
+    return Formula(("target * (log(where(target != 0, target, 1)) - input)",))
 
 
 def _poisson(arguments: Arguments, _: Quirks) -> Formula:
@@ -202,8 +203,8 @@ def _multi_margin(arguments: Arguments, _: Quirks) -> Formula:
     core = (
         "labels = target[..., None]",
         "hinges = relu(margin - gather(input, labels) + input) ** p",
-        "is_label = labels == positions(input, target)",
-        "mean(where(is_label, 0, hinges), axis=-1)",
+        "is_other = labels != positions(input, target)",
+        "mean(where(is_other, hinges, 0), axis=-1)",
     )
     if "weight" not in arguments:
         return Formula(core)
@@ -254,15 +255,16 @@ _FIXED: dict[str, Lines] = {
     "elu": (_LEFT, "where(input > 0, input, alpha * expm1(negative))"),
     "celu": (_LEFT, "where(input > 0, input, alpha * expm1(negative / alpha))"),
     "selu": (
-        "scale, alpha = 1.0507009873554805, 1.6732632423543772",
+        "scale = 1.0507009873554805",
+        "alpha = 1.6732632423543772",
         _LEFT,
         "scale * where(input > 0, input, alpha * expm1(negative))",
     ),
     "mish": ("input * tanh(softplus(input))",),
     "tanhshrink": ("input - tanh(input)",),
     "softshrink": ("input - clip(input, -lambd, lambd)",),
-    "hardshrink": ("where(abs(input) <= lambd, 0, input)",),
-    "threshold": ("where(input <= threshold, value, input)",),
+    "hardshrink": ("filled(abs(input) <= lambd, 0, input)",),
+    "threshold": ("filled(input <= threshold, value, input)",),
     "softmin": ("softmax(-input, axis=dim)",),
     "glu": ("values, gates = halves(input, axis=dim)", "values * sigmoid(gates)"),
     "huber_loss": (
