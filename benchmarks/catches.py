@@ -69,7 +69,9 @@ def is_close(got, expected, dtype):
 def passes_assert_close(kernel):
     op, rng = find_op(kernel.op), np.random.default_rng(0)
     host = Host(
-        plugins.find_backend(kernel.framework), kernel.function, kernel.options.get("in_place")
+        plugins.find_backend(kernel.framework),
+        kernel.function,
+        kernel.options.get("in_place", False),
     )
     reference = Host(plugins.find_backend("torch"))
     params = {**op.defaults, **kernel.options.get("params", {})}

@@ -14,9 +14,7 @@ BY_CONVENTION = {
     ("kl_div", "clip=1e-7"): textbook.clipped_kl_div,
     ("selu", "five-decimals"): partial(textbook.selu, alpha="1.67326", scale="1.0507"),
     ("triplet_margin_loss", "eps-in-sum"): partial(textbook.triplet_margin_loss, inside=True),
-    ("cosine_embedding_loss", "eps=1e-12"): partial(
-        textbook.cosine_embedding_loss, eps=mpf(np.float32(1e-12).item())
-    ),
+    ("cosine_embedding_loss", "eps=1e-12"): partial(textbook.cosine_embedding_loss, eps=1e-12),
 }
 
 

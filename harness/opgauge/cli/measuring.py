@@ -151,7 +151,7 @@ def sweep(
 
 def port(
     op: Annotated[str, Argument(help="The op to port.")],
-    source: Annotated[str, Option("--from", help="torch, jax, tensorflow or keras.")],
+    source: Annotated[str, Option("--from", help="torch, jax, tensorflow, keras or mlx.")],
     target: Annotated[str, Option("--to", help="Likewise.")],
     params: o.Params = None,
 ) -> None:

@@ -82,10 +82,10 @@ def _tail(measured: Measurement) -> Clue | None:
 
 def _at_the_edge(measured: Measurement) -> Clue | None:
     trial = measured.trial
-    if trial.case.family != "kinks":  # which also holds the neighbours of each edge
+    if not trial.op.elementwise or np.unique(trial.lead).size < 32:  # too few others to tell
         return None
     params = {**trial.op.defaults, **trial.case.params}.values()
-    edges = [abs(value) for value in params if isinstance(value, float)]
+    edges = [abs(value) for value in params if isinstance(value, float) and value]
     return Clue.AT_THE_EDGE if np.isin(np.abs(_inputs(measured)), edges).all() else None
 
 
@@ -101,8 +101,8 @@ def _zero(measured: Measurement) -> Clue | None:
 
 
 def _constant_factor(measured: Measurement) -> Clue | None:
-    if measured.wrong.size < 8:
-        return None
+    if measured.wrong.size < 8 or not np.ptp(np.abs(measured.truth.value[measured.wrong])):
+        return None  # any error in one number is a factor
     ratios = measured.got[measured.wrong] / measured.truth.value[measured.wrong]
     low, middle, high = np.quantile(ratios, [0.1, 0.5, 0.9], method="nearest")
     if np.isfinite(middle) and abs(middle) > 1e-6 and high - low < 0.02 * abs(middle - 1):

@@ -84,8 +84,8 @@ def tanhshrink(input: Array) -> Answer:
     size, square = magnitude(gate), magnitude(gate * gate)
 
     def in_slope(u: float) -> Array:
-        """As tanh², or by autodiff as 1 - (1 - tanh²), which cancels near 0."""
-        return 8 * u * square + saturating(6 * u, square)
+        """As tanh², or by autodiff as 1 - (1 + tanh)·(1 - tanh), which cancels near 0."""
+        return 8 * u * square + saturating(6 * u, size)
 
     value = Exact(y, magnitude(input), lost=lambda u: u * (3 * size + magnitude(y)))
     return activation(input, value, Exact(gate * gate, 1.0, lost=in_slope))

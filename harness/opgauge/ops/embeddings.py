@@ -56,6 +56,8 @@ def _cosine(
     # A square that underflows is lost beside the sum of the squares.
     inverses = sum(finite(1 / as_float64(square)) for square in squares.values())
     gain = 1 + input1.shape[-1] * inverses
+    # torch keeps eps in a float32 for every dtype, and a copy of its formula may not.
+    gathered = gathered + FORMATS["float32"].eps * eps * inverses
 
     sign, is_apart = target[..., None], target[..., None] < 0
     offset = np.where(is_apart, like(cosine, margin), 1)
@@ -97,8 +99,7 @@ def _pairs_fit(input1: Array, input2: Array, target: Array, **_: object) -> None
 
 
 def _padded_squares(plain: Definition, **arguments: Any) -> Answer:
-    # torch keeps the constant in a float32 for every dtype.
-    return _cosine(**arguments, eps=float(np.float32(1e-12)))
+    return _cosine(**arguments, eps=1e-12)
 
 
 _ROWS = Tensor("n d", gradient=True)

@@ -114,3 +114,42 @@ findings:
   rows:
   - {op: ctc_loss, backend: jax, dtype: [float16, bfloat16, float32, float64], quantity: grad:log_probs, case: rare/nan-padding, budget_used: .inf, failed: 560}
   - {op: ctc_loss, backend: jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: rare/nan-padding, budget_used: .inf, failed: 4}
+- reason: "optax takes no absolute value before the power, so only an even norm_degree gives a norm."
+  versions: {jax: "0.10.2", optax: "0.2.9"}
+  rows:
+  - {op: triplet_margin_loss, backend: jax, dtype: bfloat16, quantity: grad:anchor, case: [norms/near/p=1, norms/normal/p=1], budget_used: 32}
+  - {op: triplet_margin_loss, backend: jax, dtype: float16, quantity: grad:anchor, case: [norms/near/p=1, norms/normal/p=1], budget_used: 2.6e+02}
+  - {op: triplet_margin_loss, backend: jax, dtype: float32, quantity: grad:anchor, case: [norms/near/p=1, norms/normal/p=1], budget_used: 3.5e+05}
+  - {op: triplet_margin_loss, backend: jax, dtype: float64, quantity: grad:anchor, case: [norms/near/p=1, norms/normal/p=1], budget_used: 1.9e+14}
+  - {op: triplet_margin_loss, backend: jax, dtype: [float16, bfloat16, float32, float64], quantity: grad:anchor, case: [fractional-norm/near, norms/near/p=3, norms/normal/p=3], budget_used: .inf, failed: 2479}
+  - {op: triplet_margin_loss, backend: jax, dtype: [bfloat16, float32], quantity: grad:negative, case: [norms/near/p=1, norms/normal/p=1], budget_used: 1.9e+37}
+  - {op: triplet_margin_loss, backend: jax, dtype: float16, quantity: grad:negative, case: [norms/near/p=1, norms/normal/p=1], budget_used: 1.9e+06}
+  - {op: triplet_margin_loss, backend: jax, dtype: float64, quantity: grad:negative, case: [norms/near/p=1, norms/normal/p=1], budget_used: 9.7e+306}
+  - {op: triplet_margin_loss, backend: jax, dtype: [float16, bfloat16, float32, float64], quantity: grad:negative, case: [fractional-norm/near, norms/near/p=3, norms/normal/p=3], budget_used: .inf, failed: 2479}
+  - {op: triplet_margin_loss, backend: jax, dtype: [bfloat16, float32], quantity: grad:positive, case: [norms/near/p=1, norms/normal/p=1], budget_used: 1.9e+37}
+  - {op: triplet_margin_loss, backend: jax, dtype: float16, quantity: grad:positive, case: [norms/near/p=1, norms/normal/p=1], budget_used: 1.9e+06}
+  - {op: triplet_margin_loss, backend: jax, dtype: float64, quantity: grad:positive, case: [norms/near/p=1, norms/normal/p=1], budget_used: 9.7e+306}
+  - {op: triplet_margin_loss, backend: jax, dtype: [float16, bfloat16, float32, float64], quantity: grad:positive, case: [fractional-norm/near, norms/near/p=3, norms/normal/p=3], budget_used: .inf, failed: 2479}
+  - {op: triplet_margin_loss, backend: jax, dtype: [bfloat16, float32], quantity: value, case: [norms/near/p=1, norms/normal/p=1], budget_used: 1.6e+37}
+  - {op: triplet_margin_loss, backend: jax, dtype: float16, quantity: value, case: [norms/near/p=1, norms/normal/p=1], budget_used: 1.6e+06}
+  - {op: triplet_margin_loss, backend: jax, dtype: float64, quantity: value, case: [norms/near/p=1, norms/normal/p=1], budget_used: 8.2e+306}
+  - {op: triplet_margin_loss, backend: jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [fractional-norm/near, norms/near/p=3, norms/normal/p=3], budget_used: .inf, failed: 37}
+- reason: "The gradient of softsign squares 1 + |x|, which overflows: from 256 in float16, it is 1/|x| and not 1/x²."
+  versions: {jax: "0.10.2"}
+  rows:
+  - {op: softsign, backend: jax, dtype: float16, quantity: grad:input, case: [every-value, values/magnitudes], budget_used: 72}
+- reason: "Softsign is inf/inf at an infinite input, which is NaN, and not the limit ±1."
+  versions: {jax: "0.10.2"}
+  rows:
+  - {op: softsign, backend: jax, dtype: [float16, bfloat16], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 382}
+  - {op: softsign, backend: jax, dtype: [float32, float64], quantity: value, case: values/special, budget_used: .inf, failed: 382}
+- reason: "At -inf the gate is 0, and 0·inf gives NaN, not the limit 0."
+  versions: {jax: "0.10.2"}
+  rows:
+  - {op: hardswish, backend: jax, dtype: [float16, bfloat16], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 191}
+  - {op: hardswish, backend: jax, dtype: [float32, float64], quantity: value, case: values/special, budget_used: .inf, failed: 191}
+- reason: "XLA computes 1/(1 + exp(-x)) in float16, where exp overflows, so the tail below -11.09 is 0."
+  versions: {jax: "0.10.2"}
+  rows:
+  - {op: glu, backend: jax, dtype: float16, quantity: grad:input, case: [values/exp-limits, values/large-values, values/magnitudes, values/saturating], budget_used: 30}
+  - {op: glu, backend: jax, dtype: float16, quantity: value, case: [values/exp-limits, values/large-values, values/magnitudes, values/saturating], budget_used: 40}

@@ -291,3 +291,66 @@ findings:
   - {op: ctc_loss, backend: keras, dtype: float64, quantity: grad:log_probs, case: rare/finite-masks, budget_used: .inf, failed: 617}
   - {op: ctc_loss, backend: keras, dtype: float64, quantity: value, case: [blank/repeats/blank=0, blank/repeats/blank=3, blank/repeats/blank=6, hard/confident, hard/junk-padding, hard/repeats, hard/tight, hard/unnormalised, layouts/padded, layouts/permuted, layouts/transposed, mean, rare/empty-targets, rare/flat, rare/nan, rare/wide, shapes/13x5, shapes/1x1x3, shapes/7x2x1031, shapes/7x7x5, values/normal], budget_used: 1.6e+07}
   - {op: ctc_loss, backend: keras, dtype: float64, quantity: value, case: rare/finite-masks, budget_used: .inf, failed: 5}
+- reason: "The gradient of softsign squares 1 + |x|, which overflows: from 256 in float16, it is 1/|x| and not 1/x²."
+  versions: {keras: "3.16.0", jax: "0.10.2"}
+  rows:
+  - {op: softsign, backend: keras:jax, dtype: float16, quantity: grad:input, case: [every-value, values/magnitudes], budget_used: 72}
+- reason: "Softsign is inf/inf at an infinite input, which is NaN, and not the limit ±1."
+  versions: {keras: "3.16.0", jax: "0.10.2", tensorflow: "2.22.1", torch: "2.13.0"}
+  rows:
+  - {op: softsign, backend: keras, dtype: [float16, bfloat16], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 382}
+  - {op: softsign, backend: keras, dtype: [float32, float64], quantity: value, case: values/special, budget_used: .inf, failed: 382}
+  - {op: softsign, backend: keras:jax, dtype: [float16, bfloat16], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 382}
+  - {op: softsign, backend: keras:jax, dtype: [float32, float64], quantity: value, case: values/special, budget_used: .inf, failed: 382}
+  - {op: softsign, backend: keras:torch, dtype: [float16, bfloat16], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 382}
+  - {op: softsign, backend: keras:torch, dtype: [float32, float64], quantity: value, case: values/special, budget_used: .inf, failed: 382}
+- reason: "exp(x) - 1 cancels just below zero."
+  versions: {keras: "3.16.0", tensorflow: "2.22.1"}
+  rows:
+  - {op: selu, backend: keras, dtype: bfloat16, quantity: value, case: [every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 35}
+  - {op: selu, backend: keras, dtype: float16, quantity: value, case: [every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 2.2e+02}
+  - {op: selu, backend: keras, dtype: float32, quantity: value, case: [every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 5.3e+05}
+  - {op: selu, backend: keras, dtype: float64, quantity: value, case: [every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 2.9e+14}
+- reason: "The gradient of CELU at 0 is 2, as both its maximum and its minimum pass one at a tie."
+  versions: {keras: "3.16.0", tensorflow: "2.22.1"}
+  rows:
+  - {op: celu, backend: keras, dtype: bfloat16, quantity: grad:input, case: [alphas/special/alpha=0.3, alphas/special/alpha=2, every-value, values/magnitudes, values/special], budget_used: 1.7e+02}
+  - {op: celu, backend: keras, dtype: float16, quantity: grad:input, case: [alphas/special/alpha=0.3, alphas/special/alpha=2, every-value, values/special], budget_used: 1.4e+03}
+  - {op: celu, backend: keras, dtype: float32, quantity: grad:input, case: [alphas/special/alpha=0.3, alphas/special/alpha=2, every-value, values/magnitudes, values/special], budget_used: 5.3e+05}
+  - {op: celu, backend: keras, dtype: float64, quantity: grad:input, case: [alphas/special/alpha=0.3, alphas/special/alpha=2, every-value, values/magnitudes, values/special], budget_used: 2.9e+14}
+- reason: "torch's backward pass rounds its constant, 1/6 or alpha, to float32, also for float64 input."
+  versions: {keras: "3.16.0", torch: "2.13.0"}
+  rows:
+  - {op: celu, backend: keras:torch, dtype: float64, quantity: grad:input, case: [alphas/near-zero/alpha=0.3, alphas/normal/alpha=0.3, alphas/special/alpha=0.3], budget_used: 1.2e+07}
+  - {op: hardsigmoid, backend: keras:torch, dtype: float64, quantity: grad:input, case: [every-value, layouts, long, shapes, values/kinks, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 8.4e+06}
+- reason: "For huge inputs a product in the gradient overflows and meets a 0, which gives NaN."
+  versions: {keras: "3.16.0", tensorflow: "2.22.1"}
+  rows:
+  - {op: hardswish, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: [every-value, values/magnitudes, values/special], budget_used: .inf, failed: 425}
+- reason: "Hardswish multiplies before it divides by 6, which overflows above a sixth of the largest float."
+  versions: {keras: "3.16.0", torch: "2.13.0"}
+  rows:
+  - {op: hardswish, backend: keras:torch, dtype: [bfloat16, float32, float64], quantity: value, case: [every-value, values/magnitudes], budget_used: .inf, failed: 342}
+- reason: "At -inf the gate is 0, and 0·inf gives NaN, not the limit 0."
+  versions: {keras: "3.16.0", jax: "0.10.2", tensorflow: "2.22.1", torch: "2.13.0"}
+  rows:
+  - {op: hardswish, backend: keras, dtype: [float16, bfloat16], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 191}
+  - {op: hardswish, backend: keras, dtype: [float32, float64], quantity: value, case: values/special, budget_used: .inf, failed: 191}
+  - {op: hardswish, backend: keras:jax, dtype: [float16, bfloat16], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 191}
+  - {op: hardswish, backend: keras:jax, dtype: [float32, float64], quantity: value, case: values/special, budget_used: .inf, failed: 191}
+  - {op: hardswish, backend: keras:torch, dtype: [bfloat16, float32, float64], quantity: value, case: values/special, budget_used: .inf, failed: 191}
+  - {op: hardswish, backend: keras:torch, dtype: float16, quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 191}
+- reason: "A NaN fails the comparison with the threshold, and comes out as 0 or as the replacement."
+  versions: {keras: "3.16.0", jax: "0.10.2", tensorflow: "2.22.1"}
+  rows:
+  - {op: hardshrink, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 2046}
+  - {op: hardshrink, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 2046}
+  - {op: softshrink, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 2046}
+  - {op: softshrink, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 2046}
+  - {op: threshold, backend: keras, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, thresholds/special/threshold=-2/value=-7.1, thresholds/special/threshold=0.3/value=-7.1, values/special], budget_used: .inf, failed: 2046}
+  - {op: threshold, backend: keras:jax, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, thresholds/special/threshold=-2/value=-7.1, thresholds/special/threshold=0.3/value=-7.1, values/special], budget_used: .inf, failed: 2046}
+- reason: "XLA computes 1/(1 + exp(-x)) in float16, where exp overflows, so the tail below -11.09 is 0."
+  versions: {keras: "3.16.0", jax: "0.10.2"}
+  rows:
+  - {op: glu, backend: keras:jax, dtype: float16, quantity: grad:input, case: [values/exp-limits, values/large-values, values/magnitudes, values/saturating], budget_used: 30}
+  - {op: glu, backend: keras:jax, dtype: float16, quantity: value, case: [values/exp-limits, values/large-values, values/magnitudes, values/saturating], budget_used: 40}

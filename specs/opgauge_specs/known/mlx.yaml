@@ -145,3 +145,73 @@ findings:
   rows:
   - {op: cross_entropy, backend: mlx, dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: empty-sum, verdict: error, budget_used: .inf}
   - {op: cross_entropy, backend: mlx, dtype: [float16, bfloat16, float32, float64], quantity: value, case: empty-sum, verdict: error, budget_used: .inf}
+- reason: "gaussian_nll_loss squares the error, and in its gradient the variance, in float16, which overflows and underflows."
+  versions: {mlx: "0.32.5"}
+  rows:
+  - {op: gaussian_nll_loss, backend: mlx, dtype: float16, quantity: grad:input, case: values/clamped, budget_used: .inf, failed: 1836}
+  - {op: gaussian_nll_loss, backend: mlx, dtype: float16, quantity: grad:var, case: [values/large-variances, values/small-variances], budget_used: 35}
+  - {op: gaussian_nll_loss, backend: mlx, dtype: float16, quantity: grad:var, case: [values/clamped, values/large-variances], budget_used: .inf, failed: 2468}
+  - {op: gaussian_nll_loss, backend: mlx, dtype: float16, quantity: value, case: values/large-variances, budget_used: .inf, failed: 1}
+- reason: "mx.mean rounds the sum to float16 before it divides, which overflows past 65,504."
+  versions: {mlx: "0.32.5"}
+  rows:
+  - {op: gaussian_nll_loss, backend: mlx, dtype: float16, quantity: value, case: long/constant, budget_used: .inf, failed: 1}
+  - {op: margin_ranking_loss, backend: mlx, dtype: float16, quantity: value, case: long/constant, budget_used: .inf, failed: 1}
+  - {op: triplet_margin_loss, backend: mlx, dtype: float16, quantity: value, case: long/constant, budget_used: .inf, failed: 1}
+- reason: "The gradient of nn.softsign squares 1 + |x|, which overflows: from 256 in float16, it is far too large, or NaN."
+  versions: {mlx: "0.32.5"}
+  rows:
+  - {op: softsign, backend: mlx, dtype: [float16, bfloat16, float32, float64], quantity: grad:input, case: [every-value, values/magnitudes, values/special], budget_used: .inf, failed: 5795}
+- reason: "nn.softsign is inf/inf at an infinite input, which is NaN, and not the limit ±1."
+  versions: {mlx: "0.32.5"}
+  rows:
+  - {op: softsign, backend: mlx, dtype: [float16, bfloat16], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 382}
+  - {op: softsign, backend: mlx, dtype: [float32, float64], quantity: value, case: values/special, budget_used: .inf, failed: 382}
+- reason: "nn.elu computes exp(x) - 1, which cancels just below zero."
+  versions: {mlx: "0.32.5"}
+  rows:
+  - {op: celu, backend: mlx, dtype: bfloat16, quantity: value, case: [alphas/near-zero/alpha=0.3, alphas/near-zero/alpha=2, alphas/normal/alpha=0.3, alphas/normal/alpha=2, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 81}
+  - {op: celu, backend: mlx, dtype: float16, quantity: value, case: [alphas/near-zero/alpha=0.3, alphas/near-zero/alpha=2, alphas/normal/alpha=0.3, alphas/normal/alpha=2, alphas/special/alpha=0.3, alphas/special/alpha=2, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 4.4e+02}
+  - {op: celu, backend: mlx, dtype: float32, quantity: value, case: [alphas/near-zero/alpha=0.3, alphas/near-zero/alpha=2, alphas/normal/alpha=0.3, alphas/normal/alpha=2, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 5.3e+05}
+  - {op: celu, backend: mlx, dtype: float64, quantity: value, case: [alphas/near-zero/alpha=0.3, alphas/near-zero/alpha=2, alphas/normal/alpha=0.3, alphas/normal/alpha=2, every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 2.9e+14}
+  - {op: selu, backend: mlx, dtype: bfloat16, quantity: value, case: [every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 35}
+  - {op: selu, backend: mlx, dtype: float16, quantity: value, case: [every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 2.2e+02}
+  - {op: selu, backend: mlx, dtype: float32, quantity: value, case: [every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 5.3e+05}
+  - {op: selu, backend: mlx, dtype: float64, quantity: value, case: [every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 2.9e+14}
+- reason: "nn.elu also takes exp of a large positive input, so its gradient there is 0·inf, which is NaN."
+  versions: {mlx: "0.32.5"}
+  rows:
+  - {op: selu, backend: mlx, dtype: [bfloat16, float32, float64], quantity: grad:input, case: [every-value, values/exp-limits, values/magnitudes, values/special], budget_used: .inf, failed: 16234}
+  - {op: selu, backend: mlx, dtype: float16, quantity: grad:input, case: [every-value, values/exp-limits, values/magnitudes, values/saturating, values/special], budget_used: .inf, failed: 12916}
+- reason: "The gradient of nn.celu at 0 is 0, as neither its maximum nor its minimum passes one at a tie."
+  versions: {mlx: "0.32.5"}
+  rows:
+  - {op: celu, backend: mlx, dtype: bfloat16, quantity: grad:input, case: [alphas/special/alpha=0.3, alphas/special/alpha=2, every-value, values/special], budget_used: 1.7e+02}
+  - {op: celu, backend: mlx, dtype: float16, quantity: grad:input, case: [alphas/special/alpha=0.3, alphas/special/alpha=2, every-value, values/special], budget_used: 1.4e+03}
+  - {op: celu, backend: mlx, dtype: float32, quantity: grad:input, case: [alphas/special/alpha=0.3, alphas/special/alpha=2, values/special], budget_used: 5.3e+05}
+  - {op: celu, backend: mlx, dtype: float64, quantity: grad:input, case: [alphas/special/alpha=0.3, alphas/special/alpha=2, values/special], budget_used: 2.9e+14}
+- reason: "nn.hardswish multiplies before it divides by 6, which overflows above a sixth of the largest float."
+  versions: {mlx: "0.32.5"}
+  rows:
+  - {op: hardswish, backend: mlx, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, values/magnitudes], budget_used: .inf, failed: 2729}
+- reason: "MLX's gated activations are NaN at -inf, where the gate is 0, and not the limit 0."
+  versions: {mlx: "0.32.5"}
+  rows:
+  - {op: hardswish, backend: mlx, dtype: [float16, bfloat16, float32, float64], quantity: value, case: values/special, budget_used: .inf, failed: 191}
+- reason: "MLX's shrinking activations turn NaN into 0."
+  versions: {mlx: "0.32.5"}
+  rows:
+  - {op: hardshrink, backend: mlx, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 2046}
+  - {op: softshrink, backend: mlx, dtype: [float16, bfloat16, float32, float64], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 2046}
+- reason: "mx.sigmoid, which is also the gradient of softplus, is 0 below -11.09 in float16, where exp(-x) overflows."
+  versions: {mlx: "0.32.5"}
+  rows:
+  - {op: glu, backend: mlx, dtype: float16, quantity: grad:input, case: [values/exp-limits, values/large-values, values/magnitudes, values/saturating], budget_used: 30}
+  - {op: glu, backend: mlx, dtype: float16, quantity: value, case: [values/exp-limits, values/large-values, values/magnitudes, values/saturating], budget_used: 40}
+- reason: "mx.softmax sums in the 16-bit dtype unless it is told `precise=True`, so that 6,000 zeros in bfloat16 give a total of 23.4."
+  versions: {mlx: "0.32.5"}
+  rows:
+  - {op: softmin, backend: mlx, dtype: bfloat16, quantity: grad:input, case: [blocks/flat, blocks/near-flat, blocks/ramp, shapes, vocabulary], budget_used: 1.5e+02}
+  - {op: softmin, backend: mlx, dtype: float16, quantity: grad:input, case: [blocks/near-flat, blocks/ramp, shapes, vocabulary], budget_used: 16}
+  - {op: softmin, backend: mlx, dtype: bfloat16, quantity: value, case: [blocks/flat, blocks/near-flat, blocks/ramp, layouts, rows/dominant, rows/nan, rows/normal, rows/row-offsets, shapes, vocabulary], budget_used: 7.3e+03}
+  - {op: softmin, backend: mlx, dtype: float16, quantity: value, case: [blocks/flat, blocks/near-flat, blocks/ramp, layouts, rows/dominant, rows/magnitudes, rows/nan, rows/offset-down, rows/offset-up, rows/row-offsets, rows/ties, shapes, vocabulary], budget_used: 1e+03}

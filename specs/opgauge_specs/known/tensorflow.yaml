@@ -153,3 +153,21 @@ findings:
   rows:
   - {op: ctc_loss, backend: tensorflow, dtype: [float16, bfloat16, float32, float64], quantity: grad:log_probs, case: concatenated/empty-targets, verdict: error, budget_used: .inf}
   - {op: ctc_loss, backend: tensorflow, dtype: [float16, bfloat16, float32, float64], quantity: value, case: concatenated/empty-targets, verdict: error, budget_used: .inf}
+- reason: "A mean in float16 holds the sum and the count in float16, which overflow past 65,504."
+  versions: {tensorflow: "2.22.1"}
+  rows:
+  - {op: poisson_nll_loss, backend: tensorflow, dtype: float16, quantity: grad:input, case: [long/constant, long/tail], budget_used: 1.2e+02}
+  - {op: poisson_nll_loss, backend: tensorflow, dtype: float16, quantity: value, case: long/tail, budget_used: 1.3e+02}
+  - {op: poisson_nll_loss, backend: tensorflow, dtype: float16, quantity: value, case: long/constant, budget_used: .inf, failed: 1}
+- reason: "Softsign is inf/inf at an infinite input, which is NaN, and not the limit ±1."
+  versions: {tensorflow: "2.22.1"}
+  rows:
+  - {op: softsign, backend: tensorflow, dtype: [float16, bfloat16], quantity: value, case: [every-value, values/special], budget_used: .inf, failed: 382}
+  - {op: softsign, backend: tensorflow, dtype: [float32, float64], quantity: value, case: values/special, budget_used: .inf, failed: 382}
+- reason: "exp(x) - 1 cancels just below zero."
+  versions: {tensorflow: "2.22.1"}
+  rows:
+  - {op: selu, backend: tensorflow, dtype: bfloat16, quantity: value, case: [every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 35}
+  - {op: selu, backend: tensorflow, dtype: float16, quantity: value, case: [every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating, values/special], budget_used: 2.2e+02}
+  - {op: selu, backend: tensorflow, dtype: float32, quantity: value, case: [every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 5.3e+05}
+  - {op: selu, backend: tensorflow, dtype: float64, quantity: value, case: [every-value, layouts, long, shapes, values/magnitudes, values/near-zero, values/normal, values/saturating], budget_used: 2.9e+14}

@@ -47,6 +47,14 @@ cases:
     grid:
       family: [normal]
       var: [per-row, column]
+  - name: together
+    note: No parameter is at its default, as a fault may need two of them.
+    family: clamped
+    shape: [37, 67]
+    params: {full: true, eps: 0.01}
+    profile: spread
+    grid:
+      reduction: [none, mean, sum]
   - name: shapes
     family: normal
     profile: full

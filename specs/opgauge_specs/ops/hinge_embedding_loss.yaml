@@ -41,6 +41,14 @@ cases:
     grid:
       family: [normal, at-margin]
       margin: [0.3, 4]
+  - name: together
+    note: No parameter is at its default, as a fault may need two of them.
+    family: normal
+    shape: [37, 67]
+    params: {margin: 0.3}
+    profile: spread
+    grid:
+      reduction: [none, mean, sum]
   - name: shapes
     family: normal
     profile: full

@@ -51,6 +51,14 @@ cases:
     params: {reduction: none}
     grid:
       family: [near-flat, constant]
+  - name: together
+    note: No parameter is at its default, as a fault may need two of them.
+    family: normal
+    shape: [37, 67]
+    params: {p: 2, margin: 0.3, weight: uneven}
+    profile: spread
+    grid:
+      reduction: [none, mean, sum]
   - name: shapes
     family: normal
     profile: full

@@ -44,6 +44,14 @@ cases:
     dtypes: [float16, bfloat16]
     grid:
       family: [constant]
+  - name: together
+    note: No parameter is at its default, as a fault may need two of them.
+    family: normal
+    shape: [37, 67]
+    params: {weight: per-column}
+    profile: spread
+    grid:
+      reduction: [none, mean, sum]
   - name: shapes
     family: normal
     profile: full

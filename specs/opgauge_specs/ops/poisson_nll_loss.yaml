@@ -12,7 +12,7 @@ cases:
     shape: [37, 67]
     params: {reduction: none}
     grid:
-      family: [normal, fractional, mismatched, large-counts, tiny-rates, zero-rates]
+      family: [normal, fractional, mismatched, large-counts, tiny-rates, zero-rates, magnitudes]
   - name: reduced
     family: normal
     shape: [37, 67]
@@ -46,12 +46,14 @@ cases:
     params: {reduction: none, full: true}
     grid:
       family: [normal, fractional, large-counts]
-  - name: full-rates
+  - name: together
+    note: No parameter is at its default, as a fault may need two of them.
+    family: normal
     shape: [37, 67]
-    params: {reduction: none, full: true, log_input: false, eps: 0.01}
+    params: {full: true, log_input: false, eps: 0.01}
     profile: spread
     grid:
-      family: [normal]
+      reduction: [none, mean, sum]
   - name: shapes
     family: normal
     profile: full

@@ -52,7 +52,7 @@ cases:
     shape: [37, 67]
     params: {reduction: none, swap: true}
     grid:
-      family: [normal, near, identical]
+      family: [normal, in-line, identical]
   - name: large-eps
     shape: [37, 67]
     params: {reduction: none, eps: 0.01}
@@ -64,6 +64,14 @@ cases:
     params: {reduction: none}
     grid:
       family: [constant, tail]
+  - name: together
+    note: No parameter is at its default, as a fault may need two of them.
+    family: in-line
+    shape: [37, 67]
+    params: {margin: 0.3, p: 4, eps: 0.01, swap: true}
+    profile: spread
+    grid:
+      reduction: [none, mean, sum]
   - name: shapes
     family: normal
     profile: full

@@ -82,6 +82,13 @@ def _within_margin(draw: Draw) -> Array:
     return lengths / draw.shape[-1] ** (1 / draw.params.get("p", 2))
 
 
+def _in_line(draw: Draw) -> tuple[Array, ...]:
+    """The negative is often nearer to the positive, which independent rows never are."""
+    anchor, step = draw.normal(0.1), _within_margin(draw) * draw.normal()
+    along, aside = _each_row(draw).uniform(-1, 2), _within_margin(draw) * draw.normal(0.3)
+    return anchor, anchor + step, anchor + along * step + aside
+
+
 def _constant(draw: Draw) -> tuple[Array, ...]:
     return tuple(np.full(draw.shape, value) for value in (0.1, 0.8, -0.2))
 
@@ -91,6 +98,7 @@ TRIPLET_FAMILIES = by_position(
     {
         "normal": _triplets(_sized(0.5, 1.5), _sized(0.5, 1.5)),
         "near": _triplets(_within_margin, _within_margin, lambda draw: draw.normal(0.1)),
+        "in-line": _in_line,
         "identical": _triplets(lambda draw: 0.1 * _some_zero(draw), _within_margin),
         "far": _triplets(_sized(10, 25), _sized(10, 25)),
         "offset": _triplets(_sized(1, 2), _sized(1, 2), lambda draw: 80 + draw.normal()),

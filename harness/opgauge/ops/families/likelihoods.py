@@ -52,6 +52,7 @@ POISSON_FAMILIES = by_position(
         ),
         "large-counts": _counted(lambda draw: draw.magnitudes(10, 2000)),
         "tiny-rates": _counted(lambda draw: draw.magnitudes(2**-12, 0.01), _few),
+        "magnitudes": _counted(lambda d: d.magnitudes(2**-12, d.largest_addend), _few),
         "zero-rates": _counted(_zero_rates, _few),
         "constant": _counted(lambda draw: np.full(draw.shape, 1.7), lambda d: np.zeros(d.shape)),
         "tail": _counted(lambda d: np.where(d.in_tail(), 90, 2**-20), lambda d: np.zeros(d.shape)),
