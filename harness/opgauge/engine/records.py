@@ -11,8 +11,8 @@ import numpy as np
 from opgauge.cases.sizes import sizes_text
 from opgauge.core.arrays import Array, is_discrete, shape_text
 from opgauge.core.faults import DEATHS, Verdict, faults_as_text
-from opgauge.core.quantities import Quantity
 from opgauge.engine.attempt import Attempt
+from opgauge.engine.samples import samples
 from opgauge.engine.session import Record
 from opgauge.engine.subjects import Subject
 from opgauge.judge import reach
@@ -20,11 +20,9 @@ from opgauge.judge.diagnosis import ANY, explains
 from opgauge.judge.trial import Trial
 from opgauge.judge.truth import Truth
 from opgauge.results.gate.known import shipped_findings
-from opgauge.results.rows import DisagreementRow, ResultRow, SampleRow
+from opgauge.results.rows import DisagreementRow, ResultRow
 from opgauge.results.tables import KEY
 from opgauge.worker.call import Call, Outcome
-
-_PRINTED_SAMPLE = 32
 
 
 class _Compared(NamedTuple):
@@ -51,7 +49,7 @@ def record(trial: Trial, attempts: Sequence[tuple[Subject, Call, Outcome]]) -> R
             with np.errstate(all="ignore"):
                 truth = trial.truths()[quantity][-1]
                 tables["disagreement"] += _disagreement(truth, compared)
-                tables["samples"] += _samples(trial, quantity, truth, compared)
+                tables["samples"] += samples(trial, quantity, truth, compared)
     return tables
 
 
@@ -148,34 +146,4 @@ def _disagreement(truth: Truth, compared: Sequence[_Compared]) -> Iterator[Disag
             distance=float(distance),
             agree=bool(distance <= 2),  # two sound results may err in opposite directions
             both_wrong=first.verdict == second.verdict == Verdict.WRONG,
-        )
-
-
-def _samples(
-    trial: Trial, quantity: Quantity, truth: Truth, compared: Sequence[_Compared]
-) -> Iterator[SampleRow]:
-    spec, paired = trial.case.spec, trial.follows_lead(quantity)
-    count = spec.sample or (_PRINTED_SAMPLE if spec.printed else 0)
-    if not count or not (paired or (spec.printed and not quantity.is_gradient)):
-        return
-    size = truth.value.size
-    chosen = np.arange(size)
-    inputs = trial.lead.astype(np.float64).ravel() if paired else np.full(size, np.nan)
-    if spec.printed and not spec.sample:
-        chosen = (chosen if spec.printed.at is None else np.array(spec.printed.at, int))[:count]
-    elif size > count:
-        chosen = np.argsort(inputs)[np.linspace(0, size - 1, count).astype(int)]
-    upstream = np.ones(size)
-    if quantity.is_gradient:
-        first, *others = trial.upstreams[-1].values()
-        if not others and first.shape in ((), trial.lead.shape):
-            upstream = upstream * first.astype(np.float64).ravel()
-    for row, got in compared:
-        yield SampleRow(
-            **_place(row),
-            input=inputs[chosen].tolist(),
-            upstream=upstream[chosen].tolist(),
-            expected=truth.value[chosen].tolist(),
-            got=got[chosen].tolist(),
-            ulps=(truth.errors(got)[chosen] / truth.format.ulp(truth.value[chosen])).tolist(),
         )
