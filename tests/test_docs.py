@@ -1,4 +1,4 @@
-"""Runs the examples in the manual.
+"""Runs the examples in the manual, and follows its links.
 
 A block whose first line is `# FILE` is saved as that file. Any other Python block is run, and a
 `text` block after it is its output. In a `console` block, each `$` line is run, and must end
@@ -76,5 +76,34 @@ def test_examples(page, tmp_path, monkeypatch):
                     output = run_command(shlex.split(command), tmp_path, int(status))
                 else:  # how many rows fail near the edge of a budget depends on the CPU
                     assert_shown(re.sub(r"\d+(?= (rows|new finding))", "...", line), output)
-    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-        assert (page.parent / link).exists(), link
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text())
+
+
+def links(page):
+    """Each link within the repository, as a path and an anchor."""
+    for link in re.findall(r"\]\((?!http)([^)\s]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for path, anchor in links(page):
+        assert path.exists(), path
+        assert not anchor or anchor in anchors(path), f"{path.name}#{anchor}"
+
+
+@pytest.mark.quick
+def test_the_readme_links_every_page():
+    linked = {path for path, _ in links(README)}
+    assert {page.resolve() for page in PAGES if page != README} <= linked
