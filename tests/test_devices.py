@@ -9,10 +9,10 @@ import pytest
 
 import opgauge
 from conftest import ROOT
-from opgauge.commands.check.plan import find_backend
 from opgauge.commands.check.referenced import reference_backend
 from opgauge.core import plugins
 from opgauge.core.faults import Kind, Verdict
+from opgauge.core.plugins import installed_backend
 from opgauge.engine.caches import worker_environment
 from opgauge.results.gate.known import shipped_findings
 from opgauge.results.rows import ResultRow
@@ -41,8 +41,8 @@ def test_a_device_is_taken_by_name(spelled, name, device, mode):
 def test_a_slip_is_no_device():
     with pytest.raises(opgauge.OpgaugeError, match="did you mean 'torch:cuda'"):
         plugins.find_backend("torch:cdua")
-    assert find_backend("torch:compile", "xpu:1").name == "torch:xpu:1:compile"
-    assert find_backend("keras:jax", "cpu").name == "keras:jax"
+    assert installed_backend("torch:compile", "xpu:1").name == "torch:xpu:1:compile"
+    assert installed_backend("keras:jax", "cpu").name == "keras:jax"
 
 
 @pytest.mark.parametrize("device", ["xpu:77", "abacus", "meta"])

@@ -1,6 +1,6 @@
 """The commands that run frameworks."""
 
-from collections.abc import Callable
+import gc
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,9 +13,13 @@ from opgauge.cli import options as o
 from opgauge.core.errors import BackendError, choose
 
 
-def _measure(command: Callable[..., Any], /, out: Path, **options: Any) -> None:
+def _measure(name: str, /, out: Path, **options: Any) -> None:
+    gc.disable()  # imports leave little garbage, and looking for it takes a sixth of their time
     from opgauge.cli import terminal
 
+    command = getattr(opgauge, name)
+    gc.freeze()
+    gc.enable()
     try:
         with terminal.progress() as progress:
             results = command(out=out, progress=progress, **options)
@@ -43,7 +47,7 @@ def run(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Judge the frameworks against the exact answer."""
-    _measure(opgauge.run, **dict(locals()))
+    _measure("run", **dict(locals()))
 
 
 def check(
@@ -86,12 +90,16 @@ def check(
     """Judge your own function."""
     given: dict[str, Any] = dict(locals())
     from opgauge.core.arrays import parse_shape
+    from opgauge.core.plugins import installed_backend
+    from opgauge.engine.candidate import Candidate, head_start
 
     given |= {"params": o.parsed_params(params), "shapes": [parse_shape(s) for s in shapes or ()]}
     given["gradients"] = given.pop("gradient") or gradients
     given["in_place"] = given.pop("overwrites") or in_place
     given |= {"examples": examples or None, **o.parsed_axes(inputs, sizes)}
-    _measure(opgauge.check, **given)
+    backend, writable = installed_backend(framework, device), tuple(overwrites or ()) or in_place
+    with head_start(Candidate(backend, function, writable, timeout)):
+        _measure("check", **given)
 
 
 def bench(
@@ -122,7 +130,7 @@ def bench(
 ) -> None:
     """Time the ops, or gate on a live comparison."""
     given: dict[str, Any] = {**locals(), "threshold": o.parsed_threshold(threshold)}
-    _measure(opgauge.bench, **given | o.parsed_axes(inputs, sizes))
+    _measure("bench", **given | o.parsed_axes(inputs, sizes))
 
 
 def sweep(
@@ -146,7 +154,7 @@ def sweep(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Try every float16, bfloat16 and float32 input of an elementwise op."""
-    _measure(opgauge.sweep, **dict(locals()))
+    _measure("sweep", **dict(locals()))
 
 
 def port(

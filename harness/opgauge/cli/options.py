@@ -26,7 +26,7 @@ Params = Annotated[
 ]
 Reference = Annotated[str | None, Option(help="MODULE:FUNCTION, in plain torch, to hold it to.")]
 Inputs = Annotated[
-    Many, Option("--input", help="Each of the reference's tensors in turn, as NAME=KIND\\[AXES].")
+    Many, Option("--input", help="Each of the reference's tensors in turn, as NAME=KIND[AXES].")
 ]
 Sizes = Annotated[Many, Option("--size", help="AXIS=LENGTHS, such as h=64,4096.")]
 Out = Annotated[Path, Option(help="The folder for the results.")]

@@ -61,6 +61,19 @@ def find_backend(name: str) -> Backend:
     return replace(backend, name=f"{backend.name}@{python}", python=python) if python else backend
 
 
+def installed_backend(framework: str, device: object = None) -> Backend:
+    """`device` takes the place of any that the name has."""
+    backend = find_backend(framework)
+    if device is not None:
+        plain, at, python = backend.name.partition("@")
+        rest = plain.removeprefix(backend.framework).removeprefix(f":{backend.device}")
+        named = str(device).lower()
+        if f"{backend.framework}:gpu" not in backends():  # as JAX and TensorFlow call it
+            named = named.replace("gpu", "cuda")
+        backend = find_backend(f"{backend.framework}:{named}{rest}{at}{python}")
+    return backend.required()
+
+
 def _on_other_device(name: str) -> Backend | None:
     """A near miss of a listed name is taken for a slip, and not for a device."""
     if not re.search(r":\d", name) and difflib.get_close_matches(name, backends(), cutoff=0.88):

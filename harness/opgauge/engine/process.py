@@ -65,10 +65,13 @@ class Worker:
         self._closed = False
         self._deadline = math.inf
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self._logged = 0
+        """Where the log ended before the last request."""
         self._scratch = function and tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.profile: Profile
 
-    def start(self) -> Self:
+    def launch(self) -> None:
+        """Has the process import its framework, and does not wait for that."""
         if reason := self.backend.missing():
             raise Unavailable(reason)
         environment = {**worker_environment(self.backend), **self._environment}
@@ -76,8 +79,9 @@ class Worker:
             environment["OPGAUGE_NUMBA_CACHE_DIR"] = environment.get("NUMBA_CACHE_DIR", "")
             environment["NUMBA_CACHE_DIR"] = self._scratch.name
         python = os.path.expanduser(self.backend.python) or sys.executable
+        self._logged = self._log.seek(0, os.SEEK_END)
         try:
-            self._process = _starter.submit(
+            self._process = process = _starter.submit(
                 subprocess.Popen,
                 [python, serve.__file__],
                 stdin=subprocess.PIPE,
@@ -87,16 +91,39 @@ class Worker:
                 env=environment,
                 start_new_session=True,  # Ctrl-C is for the harness, which stops its workers
             ).result()
-            threading.Thread(target=self._watch, args=[self._process], daemon=True).start()
-            setting = (self._loans(), (Host, self._arguments))
-            self.profile = self._exchange(setting, self.timeout + _IMPORT_SECONDS)
+        except OSError as error:
+            raise BackendError(f"{self.backend.name} failed to start: {error}") from None
+        threading.Thread(target=self._watch, args=[process], daemon=True).start()
+        assert process.stdin
+        with contextlib.suppress(OSError):  # if it has died, its reply will say how
+            send(process.stdin, self._loans())
+            send(process.stdin, (Host, self._arguments))
+
+    def start(self) -> Self:
+        if not self._process:
+            self.launch()
+        try:
+            self.profile = self._exchange(None, self.timeout + _IMPORT_SECONDS)
         except (Unavailable, UsageError):
             self.stop()
             raise
-        except (BackendError, OSError) as error:
+        except BackendError as error:
             self.stop()
             raise BackendError(f"{self.backend.name} failed to start: {error}") from None
         return self
+
+    def twin(self) -> "Worker":
+        """Another like this one, which has started. Its own start comes with its first request."""
+        backend, function, in_place, _ = self._arguments
+        twin = Worker(
+            backend,
+            function,
+            in_place=in_place,
+            timeout=self.timeout,
+            environment=self._environment,
+        )
+        twin.profile = self.profile
+        return twin
 
     def ask(self, function: Callable[..., T], *arguments: Any) -> T:
         """Returns `function(host, *arguments)`, run in the worker."""
@@ -105,14 +132,22 @@ class Worker:
         return reply
 
     def execute(self, call: Call) -> Outcome:
-        if call.dtype == "bfloat16" and not self.profile.has_bfloat16:
-            lack = Fault(Kind.UNSUPPORTED, f"for bfloat16, {self.backend.lacks('ml_dtypes')}")
+        if why := self._lack(call):
+            lack = Fault(Kind.UNSUPPORTED, why)
             is_backward = call.differentiate and self.profile.differentiates
             return Outcome(value_failure=lack, gradient_failure=lack if is_backward else None)
         outcome = self._execute(call)
         if not outcome.device_failed and not call.native:
             self._patience.survived()
         return outcome
+
+    def _lack(self, call: Call) -> str:
+        """What is known to be missing, so that the tensors need not be sent."""
+        if call.dtype == "bfloat16" and not self.profile.has_bfloat16:
+            return f"for bfloat16, {self.backend.lacks('ml_dtypes')}"
+        own = () if self.profile.function or call.source else call.steps
+        absent = (step.op for step in own if step.op and step.op not in self.profile.ops)
+        return next((f"the backend has no {op}" for op in absent), "")
 
     def _execute(self, call: Call) -> Outcome:
         try:
@@ -137,7 +172,7 @@ class Worker:
             self._restart()
         start = time.monotonic()
         try:
-            reply = self._exchange([(function, arguments)], self.timeout)
+            reply = self._exchange((function, arguments), self.timeout)
         except Died as death:
             self._patience.lost_seconds += time.monotonic() - start
             self._patience.died(death.fault)
@@ -184,15 +219,16 @@ class Worker:
         adapter_package = self.backend.adapter.partition(":")[0].partition(".")[0]
         return [], _folders("opgauge", adapter_package), _folders("pluggy")
 
-    def _exchange(self, messages: Any, timeout: float) -> Any:
+    def _exchange(self, request: Any, timeout: float) -> Any:
+        """Without a request, it waits for the reply to the launch."""
         process = self._process
         if self._closed or not (process and process.stdin and process.stdout):
             raise BackendError("the worker was stopped")
-        logged = self._log.seek(0, os.SEEK_END)
         self._deadline = deadline = time.monotonic() + timeout
         try:
-            for message in messages:
-                send(process.stdin, message)
+            if request:
+                self._logged = self._log.seek(0, os.SEEK_END)
+                send(process.stdin, request)
             reply = pickle.load(process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             hung = time.monotonic() > deadline
@@ -201,7 +237,7 @@ class Worker:
             self.stop()
             if hung:
                 raise Died(Fault(Kind.HANGS, f"no answer in {timeout:g} s")) from None
-            cause = _death(process.returncode) + self._last_words(logged)
+            cause = _death(process.returncode) + self._last_words(self._logged)
             raise Died(Fault(Kind.CRASHES, cause)) from None
         finally:
             self._deadline = math.inf

@@ -6,29 +6,16 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from opgauge.adapter import Function
 from opgauge.cases.options import Signature
-from opgauge.core.backend import Backend
-from opgauge.core.errors import Unavailable, UsageError
-from opgauge.engine.process import DEFAULT_TIMEOUT, InProcess, Worker
+from opgauge.core.errors import Unavailable
+from opgauge.engine.candidate import Candidate as Candidate
+from opgauge.engine.process import InProcess, Worker
 from opgauge.judge.trial import Trial
 from opgauge.ops.op import Op
 from opgauge.ops.registry import find_op
-from opgauge.worker.call import Call, InPlace, Outcome
+from opgauge.worker.call import Call, Outcome
 
 T = TypeVar("T")
-# Workers share the cores, and an idle OpenMP thread would spin on one for milliseconds.
-_NO_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE"}
-# Those of OpenMP and the BLAS libraries, of XLA, and of TensorFlow.
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "PJRT_NPROC",
-    "NPROC",
-    "TF_NUM_INTRAOP_THREADS",
-    "TF_NUM_INTEROP_THREADS",
-)
 
 
 @dataclass
@@ -50,6 +37,8 @@ class Subject:
     """The user's reference, to be run in the dtype on trial."""
     is_reference: bool = False
     """Whether it is timed only for comparison, so that its faults fail nothing."""
+    _twins: list["Subject"] = field(default_factory=list)
+    _turns: dict[str, int] = field(default_factory=dict)
     _thread: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1))
 
     @property
@@ -84,7 +73,15 @@ class Subject:
         return False
 
     def submit(self, call: Call) -> Future[Outcome]:
-        return self.later(self.worker.execute, call)
+        # Programs differ by dtype, so twins that share the dtypes out compile none twice.
+        turn = self._turns.setdefault(call.dtype, len(self._turns))
+        runner = (self, *self._twins)[turn % (1 + len(self._twins))]
+        return runner.later(runner.worker.execute, call)
+
+    def spread_over(self, processes: int) -> None:
+        """For a backend whose compilations would keep all the others waiting."""
+        if isinstance(self.worker, Worker) and self.worker.backend.is_on_cpu:
+            self._twins += [Subject(self.worker.twin()) for _ in range(processes - 1)]
 
     def later(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         """Queues a request, so that workers can be busy side by side."""
@@ -100,48 +97,11 @@ class Subject:
         return {"versions": profile.versions, "device": profile.device, role: profile.code}
 
     def close(self) -> None:
+        for twin in self._twins:
+            twin.close()
         self._thread.shutdown(wait=False, cancel_futures=True)
         if isinstance(self.worker, Worker):
             self.worker.close()
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """The recipe for a subject, which can be started many times."""
-
-    backend: Backend
-    function: Function | str | None = None
-    """One that is named runs in a worker, and one that is given in this process."""
-    in_place: InPlace = False
-    timeout: float = DEFAULT_TIMEOUT
-    threads: int | None = None
-    label: str = ""
-    witnessed: bool = False
-    """Whether its worker notes the files that the function uses."""
-    is_reference: bool = False
-
-    @property
-    def name(self) -> str:
-        return self.label or self.backend.name
-
-    def subject(self) -> Subject:
-        if callable(self.function):
-            if self.backend.python:
-                raise UsageError("for another environment, name the function as MODULE:FUNCTION")
-            worker = InProcess(self.backend, self.function, in_place=self.in_place)
-            return Subject(worker, label=self.label, is_reference=self.is_reference)
-        limits = (
-            dict.fromkeys(_THREAD_VARIABLES, str(self.threads)) if self.threads else _NO_SPINNING
-        )
-        apart = Worker(
-            self.backend,
-            self.function,
-            in_place=self.in_place,
-            witnessed=self.witnessed,
-            timeout=self.timeout,
-            environment=limits,
-        )
-        return Subject(apart, label=self.label, is_reference=self.is_reference)
 
 
 @contextmanager
@@ -155,7 +115,10 @@ def started(
     with ExitStack() as stack:
         starts = []
         for candidate in candidates:
-            subject = stack.enter_context(closing(candidate.subject()))
+            subject = Subject(
+                candidate.worker(), label=candidate.label, is_reference=candidate.is_reference
+            )
+            stack.enter_context(closing(subject))
             starts.append((subject, subject.later(subject.worker.start)))
         subjects = []
         for subject, start in starts:

@@ -37,6 +37,7 @@ class Profile:
     compiles: bool
     has_strides: bool
     has_inference: bool
+    ops: frozenset[str]
     composed: Mapping[str, tuple[str, ...]]
     ports: tuple[str, ...]
     """The ops for which it knows the framework's usual call."""
@@ -92,6 +93,7 @@ class Host:
             adapter.compiles,
             self._has_strides,
             bool(adapter.inference(print)),
+            frozenset(adapter.ops),
             dict(adapter.composed),
             tuple(adapter.usual.calls),
             importlib.util.find_spec("ml_dtypes") is not None,

@@ -12,6 +12,8 @@ import sys
 from typing import IO, Any
 
 _PR_SET_PDEATHSIG = 1
+_YOUNG_OBJECTS = 20_000
+"""Between two collections. Tracing a JAX function makes about so many."""
 
 
 class Lender:
@@ -35,6 +37,7 @@ def take_pipes() -> tuple[IO[bytes], IO[bytes]]:
 
 
 def main() -> None:
+    gc.disable()  # imports leave little garbage, and looking for it takes a sixth of their time
     requests, replies = take_pipes()
     faulthandler.enable(all_threads=False)
     if sys.platform == "linux":  # die with the harness, even in the middle of a kernel that hangs
@@ -64,6 +67,9 @@ def main() -> None:
                 host = Host(*arguments)
                 reply = host.profile()
                 gc.freeze()  # or every collection would walk the whole framework
+                gc.enable()
+                if host.function is None:  # a user's garbage may hold tensors, so it cannot wait
+                    gc.set_threshold(_YOUNG_OBJECTS)
             else:
                 reply = function(host, *arguments)
         except OpgaugeError as error:

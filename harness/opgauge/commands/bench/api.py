@@ -19,11 +19,12 @@ from opgauge.commands.bench.duel import Duel, decide
 from opgauge.commands.bench.ranking import timing_rows
 from opgauge.commands.bench.referenced import ReferencePlan
 from opgauge.commands.bench.specs import SpecPlan, names_a_function
-from opgauge.commands.check.plan import find_backend, function_name
+from opgauge.commands.check.plan import function_name
 from opgauge.commands.check.referenced import ReferenceCheck
 from opgauge.commands.run import Names, PathLike, command_line, fingerprint
 from opgauge.core.errors import UsageError
 from opgauge.core.faults import Reach, Timing
+from opgauge.core.plugins import installed_backend
 from opgauge.engine.session import Progress, Record, Session
 from opgauge.engine.subjects import Candidate, Subject, started
 from opgauge.ops.op import Op
@@ -76,7 +77,7 @@ def bench(
     paths, names = [os.fspath(path) for path in as_list(specs)], list(map(function_name, kernels))
 
     def candidate(name: Any, is_function: bool) -> Candidate:
-        backend = find_backend(framework if is_function else name)
+        backend = installed_backend(framework if is_function else name)
         label = function_name(name) if is_function else ""
         return Candidate(backend, name if is_function else None, False, timeout, threads, label)
 

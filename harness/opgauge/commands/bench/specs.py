@@ -11,11 +11,11 @@ from opgauge.cases.loader import load_cases
 from opgauge.cases.model import MAX_ELEMENTS
 from opgauge.cases.selection import Job, Selection
 from opgauge.commands.bench.benchmark import Benchmark
-from opgauge.commands.check.plan import find_backend
 from opgauge.core import plugins
 from opgauge.core.arrays import parse_shape
 from opgauge.core.errors import UsageError
 from opgauge.core.faults import Timing
+from opgauge.core.plugins import installed_backend
 from opgauge.engine.subjects import Candidate
 from opgauge.results.results import Meta
 
@@ -39,7 +39,7 @@ class SpecPlan:
         )
         self._backends, self.left_out = selection.find_backends()
         if has_functions and not selection.backends:
-            self._backends, self.left_out = [] if against else [find_backend(framework)], {}
+            self._backends, self.left_out = [] if against else [installed_backend(framework)], {}
         elif against and not selection.backends:
             raise UsageError("--against needs a --backend or a --function to compare with it")
         has_functions |= bool(against and names_a_function(against))

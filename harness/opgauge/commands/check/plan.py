@@ -18,7 +18,6 @@ from opgauge.cases.selection import Job, Selection
 from opgauge.cases.tailor import as_given, tailored
 from opgauge.commands.run import Names, PathLike, command_line
 from opgauge.core import plugins
-from opgauge.core.backend import Backend
 from opgauge.core.errors import UsageError
 from opgauge.core.formats import DEFAULT_DTYPES
 from opgauge.engine.process import DEFAULT_TIMEOUT, checked_timeout
@@ -53,7 +52,7 @@ class Check:
         self.seed, self.timeout = seed, checked_timeout(timeout)
         self.specs, self.examples = split(examples)
         self.given, self.options = options, CheckOptions()
-        self.backend = find_backend(framework, device)
+        self.backend = plugins.installed_backend(framework, device)
         chosen = Selection.of(None, self.backend.name, dtypes, cases, "full")
         self.selection = replace(chosen, ops=(op,))
         self.gate = Gate(self.selection, seed, strict, baseline, reach)
@@ -160,19 +159,6 @@ def checked_function(function: Any, role: str = "function") -> Function | str:
     if not (callable(function) or isinstance(function, str)):
         raise UsageError(f"{function!r:.60} is not a {role}")
     return function
-
-
-def find_backend(framework: str, device: object = None) -> Backend:
-    """`device` takes the place of any that the name has."""
-    backend = plugins.find_backend(framework)
-    if device is not None:
-        plain, at, python = backend.name.partition("@")
-        rest = plain.removeprefix(backend.framework).removeprefix(f":{backend.device}")
-        named = str(device).lower()
-        if f"{backend.framework}:gpu" not in plugins.backends():  # as JAX and TensorFlow call it
-            named = named.replace("gpu", "cuda")
-        backend = plugins.find_backend(f"{backend.framework}:{named}{rest}{at}{python}")
-    return backend.required()
 
 
 def function_name(function: Function | str) -> str:

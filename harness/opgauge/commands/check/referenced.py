@@ -15,12 +15,13 @@ from opgauge.cases.model import MAX_RANK
 from opgauge.cases.options import CheckOptions
 from opgauge.cases.selection import Job
 from opgauge.cases.sizes import Sizer, checked_sizes
-from opgauge.commands.check.plan import Check, checked_function, find_backend, function_name
+from opgauge.commands.check.plan import Check, checked_function, function_name
 from opgauge.commands.check.survey import Surveyor
 from opgauge.core.arrays import is_discrete
 from opgauge.core.backend import Backend
 from opgauge.core.errors import Unavailable, UsageError
 from opgauge.core.formats import FORMATS
+from opgauge.core.plugins import installed_backend
 from opgauge.engine.process import DEFAULT_TIMEOUT
 from opgauge.engine.subjects import Candidate, Subject, started
 from opgauge.ops.inputs import DIFFERENTIATED, Input, Inputs, parsed_inputs
@@ -79,7 +80,7 @@ class ReferenceCheck(Check):
             except Unavailable:
                 if backend.is_on_cpu or self.backend.framework == backend.framework:
                     raise
-                on_cpu = replace(reference, backend=find_backend(backend.name, "cpu"))
+                on_cpu = replace(reference, backend=installed_backend(backend.name, "cpu"))
                 subjects = stack.enter_context(started([own, on_cpu]))
             yield subjects
 
@@ -186,9 +187,9 @@ def reference_backend(kernel: Backend, mode: str = "") -> Backend:
     python = f"@{kernel.python}" if kernel.python and kernel.framework == "torch" else ""
     name = ":".join(filter(None, ["torch", mode])) + python
     with suppress(Unavailable):
-        return find_backend(name, kernel.device)
+        return installed_backend(name, kernel.device)
     try:
-        return find_backend(name)
+        return installed_backend(name)
     except Unavailable as reason:
         raise Unavailable(f"a reference runs in torch, and {reason}") from None
 

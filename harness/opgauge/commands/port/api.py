@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from opgauge.cases.parameters import checked_param
-from opgauge.commands.check.plan import find_backend
 from opgauge.commands.port.comparison import Difference, difference, slopes_at_kink, trial_by
 from opgauge.commands.port.defaults import request_for
 from opgauge.commands.port.probes import EXTREME, LARGE, MODERATE, probes
 from opgauge.core.arrays import Array
 from opgauge.core.errors import UsageError
+from opgauge.core.plugins import installed_backend
 from opgauge.engine.subjects import Candidate, Subject, started
 from opgauge.ops.formulas import formula_for
 from opgauge.ops.op import Op
@@ -49,7 +49,7 @@ def port(op: str, source: str, target: str, params: Mapping[str, Any] | None = N
     """How two frameworks' usual calls differ, and the target's call that matches."""
     definition = find_op(op)
     given = _checked(definition, params or {})
-    with started([Candidate(find_backend(name)) for name in (source, target)]) as (old, new):
+    with started([Candidate(installed_backend(name)) for name in (source, target)]) as (old, new):
         for subject in (old, new):
             if not subject.worker.profile.ports:
                 raise UsageError(

@@ -8,11 +8,11 @@ from dataclasses import asdict
 from queue import SimpleQueue
 
 from opgauge.cases.selection import Selection, as_list
-from opgauge.commands.check.plan import find_backend
 from opgauge.commands.run import Names, PathLike, command_line
 from opgauge.commands.sweep.part import PART, Part, Sweeper
 from opgauge.commands.sweep.summary import concluded
 from opgauge.core.errors import UsageError, choose
+from opgauge.core.plugins import installed_backend
 from opgauge.core.quantities import gradient_of
 from opgauge.engine.cluster import Cluster
 from opgauge.engine.process import DEFAULT_TIMEOUT
@@ -60,7 +60,7 @@ def sweep(
     asked = as_list(quantities) or ["value"]
     chosen = as_list((op.name, _quantity(op, text)) for op in swept for text in asked)
     if function and not selection.backends:
-        selection = Selection.of(ops, find_backend(framework).name, dtypes)
+        selection = Selection.of(ops, installed_backend(framework).name, dtypes)
 
     with ExitStack() as stack:
         session = stack.enter_context(Session.open("sweep", out, resume, shard, progress))
