@@ -1,9 +1,10 @@
 """What opgauge replaces: a pytest loop over the same cases and frameworks, in one process.
 
-Each framework's value and gradient are compared, by `assert_allclose`, with torch's in float64.
+Each framework's value and gradient are compared, by `allclose`, with torch's in float64.
 It has fewer duties than opgauge (one upstream, no report), and many of its tests fail.
 """
 
+import gc
 from dataclasses import replace
 from functools import cache, lru_cache
 
@@ -60,12 +61,19 @@ def call_and_reference(position):
     )
 
 
-@pytest.mark.parametrize(
-    ("position", "backend"), [(i, b) for i in range(len(JOBS)) for b in BACKENDS]
-)
+PAIRS = [
+    (position, backend)
+    for position, (case, _) in enumerate(JOBS)
+    for backend in BACKENDS
+    if case.op.name in host(backend).adapter.ops
+]
+gc.freeze()  # or every collection would walk the frameworks
+
+
+@pytest.mark.parametrize(("position", "backend"), PAIRS)
 def test_case(position, backend):
     call, reference = call_and_reference(position)
-    for got, expected in zip(outputs(backend, call), reference, strict=False):
-        np.testing.assert_allclose(
-            got.astype(float), expected, rtol=TOLERANCES[call.dtype], atol=1e-5
-        )
+    pairs = zip(outputs(backend, call), reference, strict=False)
+    rtol = TOLERANCES[call.dtype]
+    if not all(np.allclose(a.astype(float), b, rtol, 1e-5, equal_nan=True) for a, b in pairs):
+        pytest.fail("not close", pytrace=False)  # a traceback would be most of the loop's time

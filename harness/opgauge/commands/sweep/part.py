@@ -94,7 +94,7 @@ class Sweeper:
         self.binade = round(1 / self.format.eps)
         self.block = min(c.BLOCK, self.binade)
         self.count = min(PART, 2**self.format.bits)
-        self.statistics = np.zeros((self.count // self.block, c.STATISTICS), np.float32)
+        self.statistics = np.zeros((self.count // self.block, c.STATISTICS), np.float32, "F")
         self.directions = np.zeros(len(self.statistics))
         self.convention: str | None = None
         self.worst: dict[str, dict[str, Any]] = {}
@@ -155,9 +155,11 @@ class Sweeper:
         spans = plan.spans(part.op, self.quantity, self.convention)
         offsets = spans[:, c.START] - part.first_bits
         spans = spans[(offsets >= 0) & (offsets < self.count)]
-        statistics = ask(drive.scan, call, part.first_bits, self.count, spans).copy()
+        statistics = ask(drive.scan, call, part.first_bits, self.count, spans).copy("F")
         lengths = (spans[:, c.LENGTH] // c.BLOCK).astype(int)
-        modes, ulps, directions = np.repeat(spans[:, [c.MODE, c.ULP, c.DIRECTION]], lengths, 0).T
+        modes, ulps, directions = (
+            spans[:, k].repeat(lengths) for k in (c.MODE, c.ULP, c.DIRECTION)
+        )
         self.statistics, self.directions = statistics, directions
 
         def look_at(blocks: Array) -> None:
@@ -170,7 +172,7 @@ class Sweeper:
         if part.first_bits % 2**31 == 0:  # a subnormal input may have been flushed, which is loose
             unsure[: c.BINADE // c.BLOCK] |= statistics[: c.BINADE // c.BLOCK, c.FAILED] > 0
         look_at(np.flatnonzero(unsure))
-        errors, used, failed = statistics[:, [c.ULPS, c.USED, c.FAILED]].T
+        errors, used, failed = (statistics[:, k].copy() for k in (c.ULPS, c.USED, c.FAILED))
         normal_errors = np.where(ulps > self.format.smallest_subnormal, errors, 0)
         scores = (errors, used, normal_errors, failed > 0)
         look_at(np.unique([np.where(unsure, -1, score).argmax() for score in scores]))
@@ -225,18 +227,20 @@ class Sweeper:
         part, statistics, directions = self.part, self.statistics, self.directions
         starts = part.first_bits + np.arange(len(statistics)) * self.block
         failing, broken = statistics[:, c.FAILED] > 0, statistics[:, c.BREAKS] > 0
-        ends = statistics[:, [c.FIRST_FAILED, c.LAST_FAILED]].astype(int)
-        ranges = (starts[:, None] + ends)[failing]
+        ends = statistics[failing][:, [c.FIRST_FAILED, c.LAST_FAILED]].astype(int)
+        ranges = starts[failing, None] + ends
         steps = (statistics[1:, c.FIRST_GOT] - statistics[:-1, c.LAST_GOT]) * directions[1:]
         between = starts[1:][(steps < 0) & (directions[1:] == directions[:-1])]
         within = starts[broken] + statistics[broken, c.FIRST_BREAK].astype(int)
-        counts = statistics[:, [c.FAILED, c.LOOSE, c.BREAKS]].astype(int)
-        failed, loose, breaks = counts.sum(0).tolist()
+        failed, loud, loose, breaks = (
+            int(statistics[:, k].sum(dtype=np.float64))
+            for k in (c.FAILED, c.LOUD, c.LOOSE, c.BREAKS)
+        )
         facts = PartFacts(
             first_bits=part.first_bits,
             inputs=self.count,
             failed=failed,
-            loud=int(statistics[:, c.LOUD].sum(dtype=np.float64)),
+            loud=loud,
             loose=loose,
             breaks=breaks + between.size,
             first_break=min([*within[:1].tolist(), *between[:1].tolist()], default=None),
@@ -247,7 +251,7 @@ class Sweeper:
             ],
             worst=self.worst,
         )
-        by_binade = statistics.reshape(-1, self.binade // self.block, c.STATISTICS)
+        by_binade = np.split(statistics, self.count // self.binade)
         inputs = from_bits(starts[:: self.binade // self.block], part.dtype).astype(np.float64)
         binades = [
             BinadeRow(

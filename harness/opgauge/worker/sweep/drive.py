@@ -23,6 +23,8 @@ def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> A
         install = f"{sys.executable} -m pip install {error.name}"
         raise Unavailable(f"a float32 sweep needs {error.name}; run: {install}") from None
 
+    # Once glibc has freed a block this large, it stops handing each chunk's pages back.
+    np.empty(2**24, np.uint8)
     adapter, size, statistics = host.adapter, _chunk(host), []
     with host.scope("float32"):
         for bits in range(first_bits, first_bits + count, size):
@@ -31,7 +33,7 @@ def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> A
             if bits == first_bits and host.function:
                 _require_unchanged(adapter.fetch(inputs), bits)
             statistics.append(scan_outputs(_float32(got, size), bits, spans))
-    return np.concatenate(statistics)
+    return np.asfortranarray(np.concatenate(statistics))  # it is read by columns
 
 
 def blocks(host: Host, call: Call, first_bits: list[int]) -> Array:

@@ -18,17 +18,8 @@ _INFINITY_BITS, _WITHOUT_SIGN = 0x7FF << 52, 2**63 - 1
 
 
 @numba.njit(fastmath={"contract"}, error_model="numpy", cache=True)  # type: ignore[untyped-decorator]
-def _scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: Any) -> None:
-    """Fills in one block's row of `statistics`, which starts as zeros."""
-    low, high = 0, spans.shape[0]
-    bits = first_bits + block * BLOCK
-    while high - low > 1:
-        middle = (low + high) // 2
-        if spans[middle, c.START] <= bits:
-            low = middle
-        else:
-            high = middle
-    span, out, values = spans[low], statistics[block], got[block * BLOCK : (block + 1) * BLOCK]
+def _scan_block(values: Any, bits: int, span: Any, out: Any) -> None:
+    """Fills in one block's statistics, which start as zeros."""
     out[c.FIRST_GOT], out[c.LAST_GOT] = values[0], values[BLOCK - 1]
     must_be_nan = span[c.MODE] == c.MUST_BE_NAN
     if span[c.MODE] != c.FITTED and not must_be_nan:
@@ -40,8 +31,14 @@ def _scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: A
     budget, budget_slope = span[c.BUDGET], span[c.BUDGET_SLOPE]
     bound, bound_slope = span[c.BOUND], span[c.BOUND_SLOPE]
     if not must_be_nan:
+        # Most floats are so small or so large that nothing changes within a block.
+        changes = np.int32(c1 != 0 or c2 != 0 or c3 != 0)
+        for i in range(0 if changes else BLOCK):
+            changes += np.int32(values[i] != values[0])
+        distinct = BLOCK if changes else 1
+
         direction, breaks = np.float32(span[c.DIRECTION]), np.int32(0)
-        for i in range(BLOCK - 1):
+        for i in range(distinct - 1):
             breaks += np.int32(values[i + 1] * direction < values[i] * direction)
         if breaks:
             out[c.BREAKS], i = breaks, 0
@@ -51,7 +48,7 @@ def _scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: A
 
         # Floats without a sign order as their bits do, NaN last, and integer maxima vectorise.
         largest: Any = 0
-        for i in range(BLOCK):
+        for i in range(distinct):
             t = origin + np.int32(i) * step
             error = np.float64(values[i] - (c0 + t * (c1 + t * (c2 + t * c3))))
             largest = max(largest, error.view(np.int64) & _WITHOUT_SIGN)
@@ -82,13 +79,19 @@ def _scan_block(got: Any, block: int, first_bits: int, spans: Any, statistics: A
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _scan_blocks(got: Any, first_bits: int, spans: Any, statistics: Any) -> None:
+    """The first of the spans holds the first block."""
+    span = 0
     for block in range(statistics.shape[0]):
-        _scan_block(got, block, first_bits, spans, statistics)
+        bits = first_bits + block * BLOCK
+        if bits >= spans[span, c.START] + spans[span, c.LENGTH]:
+            span += 1
+        _scan_block(got[block * BLOCK : (block + 1) * BLOCK], bits, spans[span], statistics[block])
 
 
 def scan_outputs(got: Array, first_bits: int, spans: Array) -> Array:
     statistics = np.zeros((got.size // BLOCK, c.STATISTICS), np.float32)
     got = np.ascontiguousarray(got).view()
     got.flags.writeable = False  # one signature to compile, whichever framework made it
-    _scan_blocks(got, first_bits, spans, statistics)
+    first = spans[:, c.START].searchsorted(first_bits, "right") - 1
+    _scan_blocks(got, first_bits, spans[first:], statistics)
     return statistics
