@@ -51,9 +51,12 @@ def report(
     from opgauge.results.join import joined
     from opgauge.results.store import render
 
-    results = joined({str(folder): opgauge.load(folder) for folder in folders})
+    stored = {str(folder): opgauge.load(folder) for folder in folders}
     place = out or (folders[0] if len(folders) == 1 else Path("opgauge-report"))
-    print(f"Report: {render(results, place).resolve()}")
+    for folder, results in stored.items():
+        for meta in results.runs.values() if Path(folder) != place else ():
+            meta["folder"] = folder  # for its commands, as the page does not lie beside the run
+    print(f"Report: {render(joined(stored), place).resolve()}")
 
 
 def merge(folders: Folders, out: o.Out = o.DEFAULT_OUT, baseline: o.Baseline = None) -> None:

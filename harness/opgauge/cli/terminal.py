@@ -22,7 +22,9 @@ _MOST_KNOWN, _MOST_LINES = 3, 20
 _STYLES = {"wrong": "bold red", "error": "bold red", "fails": "bold red", "slower": "bold red"}
 _STYLES |= {
     "known": "yellow",
-    "excused": "yellow",
+    "ordinary": "bold yellow",
+    "large": "yellow",
+    "unsupported": "dim",
     "accurate": "green",
     "loose": "cyan",
     "faster": "green",
@@ -67,7 +69,8 @@ def _table(console: Console, grid: views.Grid) -> None:
             table.add_row(
                 *(Text(cell, _STYLES.get(cell.partition(" ")[0].lower(), "")) for cell in row)
             )
-        console.print(table, "")
+        console.print(table)
+    _lines(console, [grid.note] * bool(grid.note) + [""] * bool(grid.rows or grid.note))
 
 
 def _say(console: Console, line: str, style: str = "") -> None:
@@ -82,16 +85,17 @@ def _lines(console: Console, lines: Iterable[str], style: str = "") -> None:
 
 
 def _findings(console: Console, results: Results, most_known: int) -> None:
+    listed = results.findings_with_sweeps  # a sweep's own table has told of those
     failing = [finding for finding in results.findings if finding.fails]
-    known = [finding for finding in results.findings if not finding.fails]
-    shown = (
-        failing[: wording.MOST_FINDINGS] or sorted(known, key=lambda f: f.worst.known)[:most_known]
-    )
+    shown = failing[: wording.MOST_FINDINGS] or results.findings[:most_known]
+    if shown:
+        whose = f" in {function}" if (function := results.meta.get("function")) else ""
+        _say(console, f"Findings{whose}: {wording.by_reach(listed)}.", "bold")
     for finding in shown:
         heading, *details = wording.finding_lines(finding)
         _say(console, f"{heading} {finding.id}", "bold red" if finding.fails else "yellow")
         _lines(console, [*details, ""])
-    if shown and (rest := len(failing or known) - len(shown)):
+    if shown and (rest := len(listed) - len(shown)):
         _say(console, f"The report has {wording.count(rest, 'more finding')}.\n")
     _lines(console, (f"fixed: {line}" for line in results.meta.get("fixed", ())), "green")
     _lines(console, results.problems, "bold red")
@@ -99,7 +103,7 @@ def _findings(console: Console, results: Results, most_known: int) -> None:
 
 def show(results: Results, out: Path) -> None:
     console, meta, folder = _console(), results.meta, shlex.quote(str(out))
-    for grid in (views.matrix, views.timings, views.comparisons, views.sweeps):
+    for grid in (views.ordinary, views.matrix, views.timings, views.comparisons, views.sweeps):
         _table(console, grid(results))
     _lines(console, views.notes(results))
     _findings(console, results, _MOST_KNOWN)

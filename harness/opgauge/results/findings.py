@@ -2,9 +2,10 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,11 @@ from opgauge.core.faults import DEATHS, FAULTY, LOUD, Kind, Reach
 from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
 from opgauge.core.quantities import Quantity
 from opgauge.judge.evidence import oddness
-from opgauge.results.rows import Change, ResultRow
+from opgauge.results.rows import Change, ResultRow, SweepRow
 from opgauge.results.tables import rows_of
 
 _DIGITS = {"float16": 5, "bfloat16": 4, "float32": 9, "float64": 17}
+_SLIGHT_SHARE, _SLIGHT_ERROR = 0.1, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,21 @@ class Finding:
             number(v, row.dtype) for v in (row.mildest_input, row.mildest_expected, row.mildest_got)
         )
         return f"{row.case}, {row.dtype}, {row.quantity}, input {x}: expected {expected}, got {got}"
+
+    @property
+    def is_slight(self) -> bool:
+        """Whether the mildest inputs of its reach give errors that training would hardly feel."""
+        return all(
+            abs(row.mildest_got - row.mildest_expected)
+            < max(_SLIGHT_SHARE * abs(row.mildest_expected), _SLIGHT_ERROR)
+            for row in self.rows
+            if row.reach == self.reach and not _hides_another(row)
+        )
+
+    def within(self, dtype: str) -> Self:
+        """As a user of one dtype meets it. Its reach may be farther, and its id is not kept."""
+        rows = [row for row in self.rows if row.dtype == dtype]
+        return replace(self, rows=rows, worst=max(rows, key=_clarity))
 
     @property
     def onset(self) -> str:
@@ -114,6 +131,43 @@ class Finding:
         return row_text(self.worst)
 
 
+@dataclass(frozen=True, eq=False)
+class SweepFinding(Finding):
+    """A sweep at fault, as a finding of one row, so that one list and one count hold both."""
+
+    sweep: SweepRow
+
+    @property
+    def id(self) -> str:
+        return _digest(super().id, self.sweep.dtype, self.sweep.quantity)
+
+    @property
+    def is_slight(self) -> bool:
+        return False  # a sweep keeps no mildest element to tell by
+
+    @property
+    def mildest_text(self) -> str:
+        return f"a sweep. {ranges_of_sweep(self.sweep)}".strip()
+
+    @property
+    def worst_text(self) -> str:
+        return worst_of_sweep(self.sweep)
+
+
+def worst_of_sweep(row: SweepRow) -> str:
+    x, expected, got = (number(v, row.dtype) for v in (row.input, row.expected, row.got))
+    return f"At {x}: expected {expected}, got {got}." if row.failed and row.inputs else ""
+
+
+def ranges_of_sweep(row: SweepRow) -> str:
+    if not (row.failed and row.inputs):
+        return ""
+    ends = [dict.fromkeys(number(end, row.dtype) for end in pair) for pair in row.failing_ranges]
+    ranges = [" to ".join(pair) for pair in ends]
+    more = f" and {len(ranges) - 4} more ranges" if len(ranges) > 4 else ""
+    return f"Fails within {', '.join(ranges[:4])}{more}."
+
+
 def _digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:8]
 
@@ -144,7 +198,19 @@ def findings(frame: pd.DataFrame) -> list[Finding]:
         change = Change.NEW if is_new else row.change  # an excused row joins others of its cause
         key = (row.op, row.backend, row.verdict in FAULTY, row.known, change, row.explanation)
         groups.setdefault(key, []).append(row)
-    found = [Finding(rows, max(rows, key=_clarity)) for rows in groups.values()]
+    return by_harm(Finding(rows, max(rows, key=_clarity)) for rows in groups.values())
+
+
+def sweep_findings(sweeps: pd.DataFrame) -> list[Finding]:
+    found: list[Finding] = []
+    for sweep in rows_of(sweeps[sweeps["verdict"].isin(FAULTY) | sweeps["fails"]], SweepRow):
+        row = ResultRow(**{k: v for k, v in vars(sweep).items() if k in ResultRow.__annotations__})
+        found.append(SweepFinding([row], row, sweep))
+    return found
+
+
+def by_harm(found: Iterable[Finding]) -> list[Finding]:
+    """The order of every list of findings."""
     return sorted(found, key=_harm)
 
 
@@ -172,9 +238,12 @@ def _mildness(row: ResultRow) -> tuple[Any, ...]:
 
 
 def _harm(finding: Finding) -> tuple[Any, ...]:
-    """What fails the run; crashes; the mildest reach; silent before loud; the number of rows."""
+    """What fails the run; crashes; the mildest reach; gross, and silent, first; the most rows."""
     worst = finding.worst
     is_crash = worst.kind in (*DEATHS, Kind.STRAY_STORE) and worst.kind != Kind.GAVE_UP
     is_minor = worst.verdict not in FAULTY or worst.kind == Kind.GAVE_UP
     is_loud = finding.reach == Reach.EXTREME and all(row.kind in LOUD for row in finding.rows)
-    return not worst.fails, not is_crash, is_minor, finding.reach.rank, is_loud, -len(finding.rows)
+    # Whatever fails a run must be mended, and there the most rows show the main fault.
+    is_slight = not worst.fails and finding.is_slight
+    order = not worst.fails, not is_crash, is_minor, finding.reach.rank, is_slight, is_loud
+    return *order, -len(finding.rows)

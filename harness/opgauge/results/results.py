@@ -9,7 +9,7 @@ import pandas as pd
 
 from opgauge.core.faults import VERDICTS
 from opgauge.results import wording
-from opgauge.results.findings import Finding, findings
+from opgauge.results.findings import Finding, by_harm, findings, sweep_findings
 from opgauge.results.tables import table
 
 Meta = dict[str, Any]
@@ -52,6 +52,11 @@ class Results:
     def findings(self) -> list[Finding]:
         """The rows that are faults or that fail the run, grouped by cause; the worst come first."""
         return findings(self.frame)
+
+    @cached_property
+    def findings_with_sweeps(self) -> list[Finding]:
+        """With one for each sweep at fault. The outcome counts these, and reports list them."""
+        return by_harm([*self.findings, *sweep_findings(self.sweeps)])
 
     @property
     def matrix(self) -> pd.DataFrame:

@@ -127,6 +127,11 @@ class SampleRow:
     expected: list[float]
     got: list[float]
     ulps: list[float]
+    element: Any = None
+    """Each one's flat position. Only a wrong result has this and `budget_used`."""
+    budget_used: Any = None
+    tensors: str = ""
+    """All the inputs of a worked example, as text."""
 
 
 @dataclass(kw_only=True)

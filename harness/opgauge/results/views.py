@@ -1,14 +1,15 @@
 """The main tables as text, for the terminal and for Markdown."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from opgauge.core.faults import FAULTY, Timing
+from opgauge.core.faults import FAULTY, Reach, Timing
 from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
-from opgauge.results.findings import number
+from opgauge.results.findings import by_harm, number, ranges_of_sweep, worst_of_sweep
 from opgauge.results.results import Results
 from opgauge.results.rows import ComparisonRow, SweepRow, TimingRow
 from opgauge.results.tables import rows_of
@@ -27,12 +28,15 @@ STATUSES = (
 )
 """A row's verdict as it bears on the run, the worst first. `fails` is a loose row that fails it."""
 SHORT_DTYPES = {name: name.replace("float", "f") for name in FORMATS}
+_MOST_OPS = 12
+_UNROUNDED_ULPS = 0.01
 
 
 @dataclass(frozen=True)
 class Grid:
     headings: list[str]
     rows: list[list[str]]
+    note: str = ""
 
 
 def statuses(frame: pd.DataFrame) -> pd.Series:
@@ -48,26 +52,55 @@ def worst_statuses(frame: pd.DataFrame) -> dict[tuple[str, str, str], str]:
     return {key: STATUSES[rank] for key, rank in worst.items()}
 
 
+def ordinary(results: Results) -> Grid:
+    """For each backend and dtype, how many findings ordinary inputs reach."""
+    reached: Counter[tuple[str, str]] = Counter()
+    for finding in results.findings_with_sweeps:
+        for dtype in finding.dtypes:
+            reached[finding.worst.backend, dtype] += finding.within(dtype).reach == Reach.ORDINARY
+    tried = {
+        key
+        for table in (results.frame, results.sweeps)
+        for key in table[["backend", "dtype"]].drop_duplicates().itertuples(index=False, name=None)
+    }
+    dtypes = [dtype for dtype in SHORT_DTYPES if any(dtype == own for _, own in tried)]
+    rows = [
+        [backend, *(str(reached[backend, d]) if (backend, d) in tried else "-" for d in dtypes)]
+        for backend in sorted({backend for backend, _ in tried})
+    ]
+    is_telling = len(rows) > 1 and reached.total() > 0
+    return Grid(["findings at ordinary reach", *dtypes], rows if is_telling else [])
+
+
 def matrix(results: Results) -> Grid:
+    """The ops in the order of their findings. Of many, only those that ordinary inputs can hurt."""
     worst, frame = worst_statuses(results.frame), results.frame
+    labels: dict[tuple[str, str], dict[str, str]] = {}
+    parts = by_harm(f.within(dtype) for f in results.findings for dtype in f.dtypes)
+    for part in parts:
+        row = part.worst
+        status = worst[row.op, row.backend, row.dtype]
+        label = status.upper() if part.fails else part.reach.value or status
+        labels.setdefault((row.op, row.backend), {}).setdefault(row.dtype, label)
 
     def cell(op: str, backend: str) -> str:
-        by_dtype = {
-            short: worst[key]
-            for d, short in SHORT_DTYPES.items()
-            if (key := (op, backend, d)) in worst
-        }
-        status = min(by_dtype.values(), key=STATUSES.index, default="-")
-        if status not in STATUSES[:5]:
-            return status
-        dtypes = [short for short, own in by_dtype.items() if own == status]
-        where = "all" if dtypes == [SHORT_DTYPES[d] for d in DEFAULT_DTYPES] else ",".join(dtypes)
-        return f"{status if status in STATUSES[3:5] else status.upper()} {where}"
+        if own := labels.get((op, backend)):
+            label = next(iter(own.values()))
+            dtypes = tuple(dtype for dtype in SHORT_DTYPES if own.get(dtype) == label)
+            where = "all" if dtypes == DEFAULT_DTYPES else ",".join(SHORT_DTYPES[d] for d in dtypes)
+            return f"{label} {where}"
+        seen = (worst[key] for dtype in SHORT_DTYPES if (key := (op, backend, dtype)) in worst)
+        return min(seen, key=STATUSES.index, default="-")
 
     backends = list(frame["backend"].unique())
-    return Grid(
-        ["op", *backends], [[op, *(cell(op, b) for b in backends)] for op in frame["op"].unique()]
-    )
+    ops = list(dict.fromkeys([*(part.worst.op for part in parts), *frame["op"].unique()]))
+    pressing = {part.worst.op for part in parts if part.fails or not part.reach.rank}
+    shown = [op for op in ops if op in pressing or len(ops) <= _MOST_OPS]
+    rest = count(len(ops) - len(shown), "other op" if shown else "op")
+    notes = ["A fault that fails no run is shown by its reach."] * any(not p.fails for p in parts)
+    notes += [f"Ordinary inputs show no fault in {rest}."] * (len(shown) < len(ops))
+    rows = [[op, *(cell(op, backend) for backend in backends)] for op in shown]
+    return Grid(["op", *backends], rows, " ".join(notes))
 
 
 def duration(seconds: float) -> str:
@@ -151,17 +184,19 @@ def sweeps(results: Results) -> Grid:
 def sweep_text(row: SweepRow) -> str:
     """Why a sweep is at fault, and where."""
     text = row.reason or row.cause
-    if row.failed and row.inputs:
-        x, expected, got = (number(v, row.dtype) for v in (row.input, row.expected, row.got))
-        ends = [
-            dict.fromkeys(number(end, row.dtype) for end in pair) for pair in row.failing_ranges
-        ]
-        ranges = [" to ".join(pair) for pair in ends]
-        text = f"{text.removesuffix('.')}. At {x}: expected {expected}, got {got}."
-        text += f" The reach is {row.reach}." if row.reach else ""
-        text += f" Fails within {', '.join(ranges[:4])}"
-        text += f" and {len(ranges) - 4} more ranges." if len(ranges) > 4 else "."
-    return text
+    if not (worst := worst_of_sweep(row)):
+        return text
+    reach = f" The reach is {row.reach}." if row.reach else ""
+    return f"{text.removesuffix('.')}. {worst}{reach} {ranges_of_sweep(row)}"
+
+
+def sweep_remark(row: SweepRow) -> str:
+    """Rounding to the dtype errs by up to half an ulp, so a whole sweep far under that did not."""
+    is_whole = row.inputs == 2 ** FORMATS[row.dtype].bits
+    is_wider = is_whole and 0 < row.max_ulps < _UNROUNDED_ULPS
+    return (
+        f"It is so far under half an ulp as it returns a wider dtype than {row.dtype}." * is_wider
+    )
 
 
 def notes(results: Results) -> list[str]:
@@ -169,6 +204,11 @@ def notes(results: Results) -> list[str]:
     lines = [
         f"{row.op} on {row.backend}, {row.dtype}, {row.quantity}: {sweep_text(row)}"
         for row in rows_of(results.sweeps.query("fails"), SweepRow)
+    ]
+    lines += [
+        f"{row.op} on {row.backend}, {row.quantity}, {row.max_ulps:.3g} ulps: {remark}"
+        for row in rows_of(results.sweeps, SweepRow)
+        if (remark := sweep_remark(row))
     ]
     if len(timed := results.timings):
         threads = results.runs["bench"]["threads"]

@@ -1,10 +1,12 @@
 """A run in sentences, as the terminal, an assertion and every report say it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from opgauge.core.faults import Kind, Reach
 from opgauge.core.formats import FORMATS
 from opgauge.results.attempts import attempts
 from opgauge.results.findings import Finding
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 MOST_FINDINGS = 8
 _MOST_REASONS = 4
+_LACKING = "the backend lacks the op, the dtype or an argument"
 _WIDE, _WIDE_IN_EPS = 0.01, 128
 """A budget is wide past both of these shares of its result."""
 
@@ -25,13 +28,10 @@ def count(number: int, noun: str) -> str:
 
 
 def outcome(results: "Results") -> str:
-    failing = sum(finding.fails for finding in results.findings) + int(
-        results.sweeps["fails"].sum()
-    )
-    statuses = Counter(finding.status for finding in results.findings)
-    sweeps = results.sweeps
-    known = statuses["known"] + int(sweeps["known"].sum())
-    excused = statuses["excused"] + int((sweeps["excused"] & ~sweeps["known"]).sum())
+    listed = results.findings_with_sweeps
+    failing = sum(finding.fails for finding in listed)
+    statuses = Counter(finding.status for finding in listed)
+    known, excused = statuses["known"], statuses["excused"]
     counts = [
         (failing, "new finding"),
         (len(results.problems), "problem"),
@@ -56,10 +56,7 @@ def outcome(results: "Results") -> str:
 
 def caveats(results: "Results") -> list[str]:
     """What a reader of the outcome must know besides: above all, what was not judged."""
-    reasons: Counter[str] = Counter()
-    for kind in results.runs:
-        why = attempts(kind, results.table(next(iter(TABLES_OF[kind]))))["why"]
-        reasons.update(why[why != ""].value_counts(sort=False).to_dict())
+    reasons = _reasons(results)
     shown = [f"{why} ({number:,})" for why, number in reasons.most_common(_MOST_REASONS)]
     if rest := reasons.most_common()[_MOST_REASONS:]:
         shown.append(f"{count(len(rest), 'other reason')} ({sum(n for _, n in rest):,})")
@@ -82,6 +79,20 @@ def caveats(results: "Results") -> list[str]:
     return lines + [line for meta in results.runs.values() for line in meta.get("remarks", ())]
 
 
+def _reasons(results: "Results") -> Counter[str]:
+    """Why results were not judged. Past a few reasons, all that backends lack are one."""
+    every: Counter[str] = Counter()
+    merged: Counter[str] = Counter()
+    for kind, meta in results.runs.items():
+        table = results.table(next(iter(TABLES_OF[kind])))
+        why = attempts(kind, table)["why"]
+        every.update(why[why != ""].value_counts(sort=False).to_dict())
+        if kind != "bench" and not meta.get("function"):
+            why = why.mask(table["kind"] == Kind.UNSUPPORTED, _LACKING)
+        merged.update(why[why != ""].value_counts(sort=False).to_dict())
+    return every if len(every) <= _MOST_REASONS else merged
+
+
 def _wide_budgets(frame: pd.DataFrame) -> list[str]:
     """A reference that loses digits excuses a kernel that loses as many."""
     # A gradient that saturates, such as 1 - tanh², is wide on hard inputs in any reference.
@@ -98,6 +109,14 @@ def _wide_budgets(frame: pd.DataFrame) -> list[str]:
         f"{row['case']}, {row['dtype']}, {row['quantity']}, where {share} of a typical element may "
         "be error. A stabler reference would judge those more sharply."
     ]
+
+
+def by_reach(found: Sequence[Finding]) -> str:
+    """Such as "2 at ordinary reach, 1 at extreme reach"."""
+    counts = Counter(finding.reach for finding in found)
+    said = [f"{counts[reach]:,} at {reach} reach" for reach in Reach if reach and counts[reach]]
+    others = [f"{counts[Reach.UNKNOWN]:,} with no reach"] if counts[Reach.UNKNOWN] else []
+    return ", ".join(said + others)
 
 
 def finding_lines(finding: Finding) -> list[str]:
