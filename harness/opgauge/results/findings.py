@@ -204,7 +204,8 @@ def findings(frame: pd.DataFrame) -> list[Finding]:
 def sweep_findings(sweeps: pd.DataFrame) -> list[Finding]:
     found: list[Finding] = []
     for sweep in rows_of(sweeps[sweeps["verdict"].isin(FAULTY) | sweeps["fails"]], SweepRow):
-        row = ResultRow(**{k: v for k, v in vars(sweep).items() if k in ResultRow.__annotations__})
+        shared = {k: v for k, v in vars(sweep).items() if k in ResultRow.__dataclass_fields__}
+        row = ResultRow(**shared, shape=str(sweep.inputs))
         found.append(SweepFinding([row], row, sweep))
     return found
 

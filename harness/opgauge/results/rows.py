@@ -5,6 +5,7 @@ A column that a later release adds needs a default, which is what older tables t
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from math import nan
 from typing import Any
 
@@ -20,6 +21,13 @@ class Change(Word):
     NEW = "new"
     GROWN = "grown"
     ACCURACY_LOST = "accuracy lost"
+
+
+@lru_cache(maxsize=4096)
+def size_of(shape: str, sizes: str) -> int:
+    """Of a case's first tensor, or of a longer axis of a reference's other tensors."""
+    lengths = (int(each.partition("=")[2]) for each in sizes.split(",") if each)
+    return max([math.prod(parse_shape(shape)), *lengths])
 
 
 @dataclass(kw_only=True)
@@ -82,9 +90,7 @@ class ResultRow:
 
     @property
     def size(self) -> int:
-        """Of the case's first tensor, or of a longer axis of a reference's other tensors."""
-        lengths = (int(each.partition("=")[2]) for each in self.sizes.split(",") if each)
-        return max([math.prod(parse_shape(self.shape)), *lengths])
+        return size_of(self.shape, self.sizes)
 
     @property
     def where(self) -> str:
