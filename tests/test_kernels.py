@@ -20,7 +20,7 @@ def check(kernel, **filters):
 def test_a_faulty_kernel_is_caught(kernel):
     # A filter changes no input and the first catch is enough, so the cheapest cases go first.
     names = {case.spec.name for case in shipped_cases([kernel.op])}
-    small = names & {"values", "rows", "hard", "mean", "blank", "zero-infinity"}
+    small = names & {"values", "rows", "hard"}
     tries = (check(kernel, cases=cases, dtypes=d) for cases in (small, None) for d in DTYPES)
     assert any(not results.ok and results.frame["fails"].any() for results in tries)
 

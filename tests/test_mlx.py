@@ -34,7 +34,7 @@ def test_a_run_knows_them_and_a_crash_costs_only_its_case(cli, stored):
     assert values.loc[("softmax", cases[2]), "verdict"] == "wrong"
 
     script = cli("repro", "--op", "log_softmax", "--quantity", "value").stdout
-    assert "opgauge_backends" not in script
+    assert "from opgauge" not in script
     assert crashes(script)
 
 

@@ -122,7 +122,7 @@ def answered(trial, spoil=lambda quantity, array: array):
     return Outcome(arrays)
 
 
-SMALL = [case for case in shipped_cases() if case.shape == (37, 67)]
+SMALL = [case for case in shipped_cases() if case.shape in ((37, 67), (37, 66), (20, 5, 7))]
 
 
 @given(st.sampled_from(SMALL), st.sampled_from(DEFAULT_DTYPES), st.integers(0, 2**32))

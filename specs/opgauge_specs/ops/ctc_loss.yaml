@@ -15,7 +15,7 @@ cases:
     params: {reduction: none}
     dtypes: [float32]
     inputs: {log_probs: *thirds, targets: [[1, 1]], input_lengths: [3], target_lengths: [2]}
-    expect: {value: 3.295836866004329, grad: {log_probs: [0, -1, 0, -1, 0, 0, 0, -1, 0]}}
+    expect: {value: 3.295836866004329, grad: {log_probs: [[0, -1, 0], [-1, 0, 0], [0, -1, 0]]}}
   - name: no-path
     params: {reduction: none}
     dtypes: [float32]

@@ -33,7 +33,9 @@ class SpecPlan:
         against: str | None,
     ) -> None:
         self.selection = selection
-        loaded = load_cases(paths or plugins.shipped_files("suites"), seed, timed=True)
+        # The plugins' own tests verify their suites, which would take longer than a small bench.
+        files, verified_at = (paths, seed) if paths else (plugins.shipped_files("suites"), None)
+        loaded = load_cases(files, verified_at, timed=True)
         self._jobs = selection.jobs(
             [case for case in loaded if not (case.spec.expect and case.spec.expect.undefined)]
         )
