@@ -88,3 +88,9 @@ def test_no_compiled_program_crosses_instruction_sets(cli, write):
     arguments = ("run", "spec.yaml", "--backend", "torch:compile", "--dtype", "float32")
     cli(*arguments)
     cli(*arguments, env={"ATEN_CPU_CAPABILITY": "avx2"})
+
+
+def test_a_refusal_under_xla_is_one_line():
+    chosen = {"ops": "poisson_nll_loss", "cases": "rates/normal", "dtypes": "float32"}
+    causes = set(opgauge.run(backends="tensorflow:xla", **chosen).frame["cause"])
+    assert causes == {"TensorFlow's Poisson loss takes only the logarithm of the rate"}

@@ -251,6 +251,11 @@ def test_the_shipped_specs_are_valid_and_their_figures_hold():
     ]
 
 
+def test_the_shipped_suites_have_answers():
+    suites = load_cases(plugins.shipped_files("suites"), timed=True)
+    assert {case.op.name for case in suites} == set(all_ops())
+
+
 def test_the_published_schema_is_current_and_agrees_with_the_loader():
     schema = json.loads((ROOT / "docs/spec.schema.json").read_text())
     assert schema == json_schema(), "run: opgauge schema > docs/spec.schema.json"

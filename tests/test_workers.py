@@ -13,6 +13,7 @@ import pytest
 
 import opgauge
 from conftest import RUN, opgauge_command
+from opgauge.engine.session import cores
 
 FLOAT32 = (*RUN, "--dtype", "float32")
 
@@ -150,3 +151,23 @@ def test_another_environment_needs_only_its_framework(cli, tmp_path):
     found = frame[frame["backend"] == other].set_index("dtype")
     assert found.loc["float32", "verdict"] == "accurate"
     assert "pip install ml_dtypes" in found.loc["bfloat16", "cause"]
+
+
+@pytest.mark.skipif(cores() < 2, reason="needs two cores")
+def test_a_backend_that_compiles_shares_its_dtypes_among_processes(cli, bendable, write, tmp_path):
+    sizes = ", ".join(f"[{size}]" for size in range(1, 31))
+    write(
+        "spec.yaml", f"op: relu\ncases: [{{name: a, family: normal, grid: {{shape: [{sizes}]}}}}]"
+    )
+    noting = "open(f'{x.dtype}-{os.getpid()}.seen', 'w').close() or np.maximum(x, 0)"
+    cli(*RUN, env=bendable(noting, AT_START="self.compiles = True"))
+    dtypes, processes = zip(*(p.stem.split("-") for p in tmp_path.glob("*.seen")), strict=True)
+    assert (len(dtypes), len(set(processes))) == (4, 2)
+    frame = opgauge.load(tmp_path / "opgauge-results").frame
+    assert list(frame["verdict"][frame["quantity"] == "value"]) == ["accurate"] * 120
+
+
+def test_bad_usage_stops_the_worker_that_had_a_head_start(cli, kernel):
+    before = set(psutil.Process().children())
+    cli("check", kernel(), "--op", "rlu", "--framework", "numpy", status=2)
+    assert set(psutil.Process().children()) <= before

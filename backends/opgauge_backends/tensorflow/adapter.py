@@ -73,8 +73,14 @@ class TensorFlow(Adapter):
                 raise
 
     def observed(self, call: Call, observe: Callable[[], Outcome]) -> Outcome:
-        lack = Fault(Kind.UNSUPPORTED, _NO_KERNEL)
-        return observe().with_failures(lambda f: lack if self._lacks_kernel(f.detail) else f)
+        return observe().with_failures(self._plain)
+
+    def _plain(self, failure: Fault) -> Fault:
+        if failure.kind == Kind.UNSUPPORTED:  # AutoGraph puts its traceback before the reason
+            return Fault(failure.kind, failure.detail.rpartition("Unsupported: ")[2].strip())
+        return (
+            Fault(Kind.UNSUPPORTED, _NO_KERNEL) if self._lacks_kernel(failure.detail) else failure
+        )
 
     def _lacks_kernel(self, message: str) -> bool:
         return self.device != "cpu" and bool(re.search(_MISPLACED, message))

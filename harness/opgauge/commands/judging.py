@@ -68,6 +68,8 @@ def judge_all(
         "examples": [_example(case, seed) for case in cases.values() if case.spec.printed],
         **meta,
     }
+    for subject in subjects:
+        subject.spread_over_cores([dtype for _, dtype in jobs])
     work = work or partial(judge_units, subjects, seed=seed)
     meta, tables = session.gather(meta, units_of(jobs), work)
     probe = (probe or probing(subjects)) if meta["complete"] else None

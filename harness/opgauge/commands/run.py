@@ -16,7 +16,7 @@ from opgauge.cases.selection import Selection, as_list
 from opgauge.commands.judging import Units, explain, judge_all, judge_units
 from opgauge.engine.cluster import Cluster
 from opgauge.engine.process import DEFAULT_TIMEOUT
-from opgauge.engine.session import Progress, Record, Session, cores
+from opgauge.engine.session import Progress, Record, Session
 from opgauge.engine.subjects import Candidate, started
 from opgauge.results.gate.gate import DEFAULT_REACH, Gate
 from opgauge.results.results import Results
@@ -24,8 +24,6 @@ from opgauge.results.results import Results
 PathLike = str | os.PathLike[str]
 Names = str | Iterable[Any] | None
 _JOBS_IN_A_TASK = 32
-_JOBS_FOR_A_TWIN = 150
-"""Fewer do not pay for another import of a framework that compiles."""
 
 
 def run(
@@ -76,9 +74,6 @@ def run(
                 [], jobs, session, gate, meta, work, partial(_probe_on, cluster, candidates)
             )
         with started(candidates, optional) as subjects:
-            processes = min(cores(), len({d for _, d in jobs}), 1 + len(jobs) // _JOBS_FOR_A_TWIN)
-            for subject in (each for each in subjects if each.worker.profile.compiles):
-                subject.spread_over(processes)
             return judge_all(subjects, jobs, session, gate, meta)
 
 

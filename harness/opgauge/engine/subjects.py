@@ -10,12 +10,15 @@ from opgauge.cases.options import Signature
 from opgauge.core.errors import Unavailable
 from opgauge.engine.candidate import Candidate as Candidate
 from opgauge.engine.process import InProcess, Worker
+from opgauge.engine.session import cores
 from opgauge.judge.trial import Trial
 from opgauge.ops.op import Op
 from opgauge.ops.registry import find_op
 from opgauge.worker.call import Call, Outcome
 
 T = TypeVar("T")
+_JOBS_FOR_A_TWIN = 100
+"""Fewer do not pay for another import of the framework."""
 
 
 @dataclass
@@ -78,10 +81,17 @@ class Subject:
         runner = (self, *self._twins)[turn % (1 + len(self._twins))]
         return runner.later(runner.worker.execute, call)
 
-    def spread_over(self, processes: int) -> None:
-        """For a backend whose compilations would keep all the others waiting."""
-        if isinstance(self.worker, Worker) and self.worker.backend.is_on_cpu:
-            self._twins += [Subject(self.worker.twin()) for _ in range(processes - 1)]
+    def spread_over_cores(self, dtypes: Sequence[str]) -> None:
+        """Adds twins, if compiling for jobs in these dtypes would keep all else waiting."""
+        worker = self.worker
+        if not (
+            isinstance(worker, Worker) and worker.backend.is_on_cpu and worker.profile.compiles
+        ):
+            return
+        # A user's function meets two dtypes in each process, as it may keep state between them.
+        shares = len(set(dtypes)) // (1 if self.is_backend else 2)
+        processes = min(cores(), shares, 1 + len(dtypes) // _JOBS_FOR_A_TWIN)
+        self._twins += [Subject(worker.twin()) for _ in range(processes - 1)]
 
     def later(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         """Queues a request, so that workers can be busy side by side."""
