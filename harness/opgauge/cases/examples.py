@@ -120,7 +120,7 @@ def _read(case: str, tensors: Mapping[str, Any]) -> Example:
             array = as_array(tensor)
             if array.dtype.kind not in "biufV":
                 raise TypeError(f"it holds {array.dtype}")
-            arrays[name] = array.copy() if is_discrete(array) else array.astype(np.float64)
+            arrays[name] = array.copy() if is_discrete(array) else np.asarray(array, _holder(array))
         except (TypeError, ValueError, RuntimeError) as error:
             raise UsageError(f"{name} is no tensor of real numbers: {describe(error)}") from None
         if hasattr(tensor, "dtype") and not is_discrete(array):
@@ -135,6 +135,11 @@ def _read(case: str, tensors: Mapping[str, Any]) -> Example:
         {name: layout for name, layout in layouts.items() if layout != "contiguous"},
         [name for name, tensor in tensors.items() if getattr(tensor, "requires_grad", False)],
     )
+
+
+def _holder(array: Array) -> type:
+    """A type that holds each of its numbers, and that NumPy can compute in."""
+    return np.float32 if array.itemsize <= 4 else np.float64
 
 
 def _layout(tensor: Any) -> str:

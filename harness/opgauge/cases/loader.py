@@ -10,7 +10,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from opgauge.cases.case import Case, case_name
@@ -33,6 +32,7 @@ from opgauge.core.arrays import Shape
 from opgauge.core.errors import UsageError, choose, unknown
 from opgauge.core.formats import FORMATS
 from opgauge.ops.answer import Undefined
+from opgauge.ops.evaluation import require_answer
 from opgauge.ops.op import Op
 from opgauge.ops.registry import all_ops, find_op
 from opgauge.worker.layouts import LAYOUTS
@@ -266,7 +266,7 @@ class _Reader:
             case.op.require_fit(tensors, case.params)
         if not (expect or case.spec.printed):
             try:
-                case.op.evaluate(tensors, case.params, np.dtype(np.float64))
+                require_answer(case.op, tensors, case.params)
             except Undefined as reason:
                 raise UsageError(
                     f"{case.name} has no exact answer, so nothing could be judged: {reason}; "

@@ -18,6 +18,7 @@ from opgauge.core.arrays import Array, Shape, is_discrete, shortened
 from opgauge.core.errors import UsageError
 from opgauge.core.formats import FORMATS
 from opgauge.ops.answer import Undefined
+from opgauge.ops.evaluation import require_answer
 from opgauge.ops.families.logits import MASKED_FAMILIES
 from opgauge.ops.op import Op
 
@@ -65,7 +66,7 @@ def as_given(case: Case, signature: Signature, options: CheckOptions, seed: int)
     )
     try:
         if not (case.spec.expect and case.spec.expect.undefined):
-            op.evaluate(case.unrounded(seed, FORMATS["float64"]), case.params, np.dtype(np.float64))
+            require_answer(op, case.unrounded(seed, FORMATS["float64"]), case.params)
     except Undefined as reason:
         raise UsageError(f"{case.name} has no exact answer: {reason}") from None
     asked = [q for q in op.optional_gradients if q.name in (case.gradients or ())]
@@ -166,7 +167,7 @@ def _is_valid(case: Case, options: CheckOptions) -> bool:
         return False
     if not tensors[op.lead].size:
         try:
-            op.evaluate(tensors, case.params, np.dtype(np.float64))
+            require_answer(op, tensors, case.params)
         except Undefined:  # a mean of nothing
             return False
     return (

@@ -1,7 +1,7 @@
 """Arrays and their shapes."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -12,6 +12,7 @@ from opgauge.core.errors import UsageError
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
+BLOCK = 2**18
 
 
 @cache
@@ -26,6 +27,12 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
 def is_discrete(array: Array) -> bool:
     """Whether it holds indices or booleans."""
     return array.dtype.kind in "iub"
+
+
+def blocks(array: Array) -> Iterator[tuple[int, Array]]:
+    """The flat array in short views, each with its start, so that temporaries stay small."""
+    flat = array.reshape(-1)
+    return ((start, flat[start : start + BLOCK]) for start in range(0, flat.size, BLOCK))
 
 
 def shape_text(shape: Shape) -> str:

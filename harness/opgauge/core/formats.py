@@ -55,9 +55,14 @@ class Format:
         with np.errstate(all="ignore"):
             return np.asarray(values).astype(self.dtype, order="C")
 
+    def stored(self, array: Array) -> Array:
+        """Rounded, but not copied if it is in this format already."""
+        is_stored = isinstance(array, np.ndarray) and array.dtype == self.dtype
+        return array if is_stored and array.flags.c_contiguous else self.round(array)
+
     def ulp(self, values: ArrayLike) -> Array:
         """The spacing of this format at each of the float64 `values`."""
-        size = np.clip(np.nan_to_num(np.abs(values)), self.smallest_normal, self.max)
+        size = np.minimum(np.fmax(np.abs(values), self.smallest_normal), self.max)
         return np.ldexp(self.eps, np.frexp(size)[1] - 1)
 
 

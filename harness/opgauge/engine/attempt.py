@@ -1,6 +1,7 @@
 """A subject's attempt at one quantity of a trial, and at variations of that trial."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,12 +13,15 @@ from opgauge.core.quantities import Quantity
 from opgauge.core.usage import Sequence
 from opgauge.engine.subjects import Subject
 from opgauge.judge import reach
+from opgauge.judge.chunks import Reader, read
 from opgauge.judge.evidence import Evidence, evidence
+from opgauge.judge.excerpt import Reading
+from opgauge.judge.form import is_measurable
 from opgauge.judge.trial import Trial
-from opgauge.judge.verdicts import Judgement, judge
+from opgauge.judge.verdicts import Conventions, Excerpts, Judgement, judge
 from opgauge.worker.call import Outcome, Upstream
 
-Picks = dict[str, Array]
+Picks = Mapping[str, Array | range]
 """The positions to keep, by the name of the axis."""
 
 
@@ -29,20 +33,27 @@ class Attempt:
     outcome: Outcome
     is_tamed: bool = False
     """Whether the case's extreme elements were taken out."""
+    excerpts: Excerpts = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def make(cls, subject: Subject, trial: Trial, quantity: Quantity) -> Self:
         return cls(subject, trial, quantity, subject.submit(trial.call(subject.named)).result())
 
+    @property
+    def conventions(self) -> Conventions:
+        return self.subject.conventions(self.trial)
+
+    @property
+    def arrays(self) -> list[Array]:
+        return self.outcome.arrays.get(self.quantity, [])
+
     @cached_property
     def judgement(self) -> Judgement:
-        return judge(self.trial, self.outcome, self.quantity, self.subject.conventions(self.trial))
+        return judge(self.trial, self.outcome, self.quantity, self.conventions, self.excerpts)
 
     @cached_property
     def evidence(self) -> Evidence:
-        return evidence(
-            self.trial, self.outcome, self.quantity, self.subject.conventions(self.trial)
-        )
+        return evidence(self.trial, self.outcome, self.quantity, self.conventions, self.excerpts)
 
     @property
     def fails(self) -> bool:
@@ -59,7 +70,7 @@ class Attempt:
         """An exception or a NaN sum at extreme reach may hide a fault of the other elements."""
         if not self.is_excused(Reach.LARGE):
             return self
-        is_sum = self.trial.truths()[self.quantity][0].value.size == 1 < self.trial.lead.size
+        is_sum = self.trial.forms()[self.quantity].size == 1 < self.trial.lead.size
         calm = (is_sum or self.judgement.kind == Kind.RAISES) and reach.tamed(self.trial)
         again = calm and Attempt.make(self.subject, calm, self.quantity)
         return replace(again, is_tamed=True) if again and again.fails else self
@@ -72,7 +83,7 @@ class Attempt:
     def varied(self, **changes: Any) -> "Attempt | None":
         """With the changes of `Trial.varied`, unless the trial then has no answer."""
         trial = self.trial.varied(**changes)
-        if self.quantity not in trial.truths():
+        if self.quantity not in trial.forms():
             return None
         return Attempt.make(self.subject, trial, self.quantity)
 
@@ -112,19 +123,42 @@ class Attempt:
         def take(name: str, array: Array) -> Array:
             for position, axis in enumerate(self.axes(name, array.ndim)):
                 if axis in picks and 1 < array.shape[position] == lengths[axis]:
-                    array = array.take(picks[axis], position)
-            return array
+                    kept = picks[axis]
+                    index = slice(kept.start, kept.stop) if isinstance(kept, range) else kept
+                    array = array[(slice(None),) * position + (index,)]
+            return np.asarray(array, order="C")
 
         tensors = {name: take(name, array) for name, array in self.trial.tensors.items()}
         for name, indices in tensors.items():
             if (used := picks.get(op.tensors[name].counts)) is not None:
-                tensors[name] = np.asarray(np.minimum(indices, used.size))
+                tensors[name] = np.asarray(np.minimum(indices, len(used)))
             if (kept := picks.get(op.tensors[name].into)) is not None:
                 if not is_discrete(indices):
                     return None  # probabilities would no longer sum to 1
                 ignored = op.ignored(self.trial.case.params).get(name)
-                moved = np.clip(indices - kept[0], 0, kept.size - 1)
+                moved = np.clip(indices - kept[0], 0, len(kept) - 1)
                 tensors[name] = np.where(indices == ignored, indices, moved).astype(indices.dtype)
         upstreams = tuple({k: take(k, a) for k, a in each.items()} for each in self.trial.upstreams)
         directions = {name: take(name, array) for name, array in self.trial.directions.items()}
         return self.varied(tensors=tensors, upstreams=upstreams, directions=directions)
+
+
+def measure_together(
+    trial: Trial, attempts: Iterable[Attempt], others: Iterable[Reader] = ()
+) -> None:
+    """A large trial keeps no truths, so all who need a chunk's are to read it at once.
+
+    The `others` read the truths of the mathematics.
+    """
+    readers: dict[str | None, list[Reader]] = {None: list(others)}
+    readings = []
+    for attempt in attempts if trial.is_large else ():
+        convention = attempt.conventions[0]
+        form = trial.forms(convention).get(attempt.quantity)
+        if form and is_measurable(form, attempt.arrays):
+            readings.append((attempt, reading := Reading(attempt.quantity, attempt.arrays)))
+            readers.setdefault(convention, []).append(reading)
+    for convention, each in readers.items():
+        read(trial, convention, each)
+    for attempt, reading in readings:
+        attempt.excerpts[attempt.conventions[0]] = reading.measurements()

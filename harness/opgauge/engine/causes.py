@@ -10,6 +10,7 @@ from opgauge.core.faults import DEATHS, FINITE, SIDE_EFFECTS, Kind, identity
 from opgauge.core.formats import FORMATS
 from opgauge.core.quantities import Quantity
 from opgauge.engine.attempt import Attempt
+from opgauge.engine.onsets import narrowed
 from opgauge.engine.probes import CLEAR, Cause, cause_of, is_sporadic, layouts_of
 from opgauge.engine.subjects import Subject
 from opgauge.judge import reach
@@ -99,7 +100,7 @@ def _probed(
     attempt = attempt_at(subject, case, row, seed)
     if not attempt.fails:
         return Cause(Clue.UNSTEADY, lambda *_: True)
-    is_silent = row.kind in FINITE
+    attempt, is_silent = narrowed(attempt), row.kind in FINITE
     alike = [other for other in failing if (other.kind in FINITE) == is_silent]
     smallest = min((other.size for other in alike if other.budget_used >= CLEAR), default=row.size)
     causes = cause_of(attempt, subject.may_resize) if row.kind != Kind.WRONG_SHAPE else iter(())

@@ -92,13 +92,13 @@ def onset_in_size(failing: Attempt) -> tuple[int, int, Attempt] | None:
     if wrong < _SHORT:
         return None
     right, whole = (wrong + 1) // 2, failing
-    half = whole.taking({axis: np.arange(right)})
+    half = whole.taking({axis: range(right)})
     if not (half and half.passes):
         return None
     for _ in range(_STEPS_IF_COMPILED if failing.subject.worker.profile.compiles else _STEPS):
         if wrong - right > 1:
             middle = (right + wrong) // 2
-            attempt = whole.taking({axis: np.arange(middle)})
+            attempt = whole.taking({axis: range(middle)})
             if attempt and attempt.fails:
                 wrong, failing = middle, attempt
             else:
@@ -117,10 +117,33 @@ def _short_parts(failing: Attempt) -> Iterator[Attempt | None]:
         )
 
 
+def narrowed(failing: Attempt) -> Attempt:
+    """A large one is cut to a part that fails in the same way, as each probe makes a copy."""
+    while failing.trial.is_large:
+        trial, found = failing.trial, failing.judgement
+        form = trial.forms().get(failing.quantity)
+        place = failing.quantity.name, form.shape if form else (), max(found.element, 0)
+        part = failing.taking(trial.windows().around(*place))
+        if not _fails_alike(part, failing):
+            part = _halved(failing)
+        if not (part and _fails_alike(part, failing) and part.trial.lead.size < trial.lead.size):
+            break
+        failing = part
+    return failing
+
+
+def _fails_alike(part: Attempt | None, failing: Attempt) -> bool:
+    if not (part and part.fails):
+        return False
+    own, other = part.judgement, failing.judgement
+    is_clear = own.budget_used >= other.budget_used / 2
+    return is_clear and (own.kind, own.clue) == (other.kind, other.clue)
+
+
 def _halved(failing: Attempt) -> Attempt | None:
     """A half of it, along some long axis, that still fails."""
     for axis, length in failing.lengths.items():
-        positions, half = np.arange(length), (length + 1) // 2
+        positions, half = range(length), (length + 1) // 2
         for picked in (positions[:half], positions[-half:]) if length >= _SHORT else ():
             if (attempt := failing.taking({axis: picked})) and attempt.fails:
                 return attempt

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from opgauge.cases.case import Case
-from opgauge.core.arrays import Array, is_discrete, shape_text
+from opgauge.core.arrays import Array, blocks, is_discrete, shape_text
 from opgauge.core.faults import FINITE, Kind
 from opgauge.core.formats import FORMATS
 from opgauge.core.quantities import Quantity
@@ -17,8 +17,10 @@ from opgauge.engine.attempt import Attempt
 from opgauge.engine.onsets import onset_in_offset, onset_in_size, onset_in_value
 from opgauge.engine.remakes import remade
 from opgauge.judge import reach
+from opgauge.judge.chunks import chunks, read
 from opgauge.judge.clues import Clue
-from opgauge.judge.measurement import Measurement, measure
+from opgauge.judge.excerpt import Reading
+from opgauge.judge.measurement import Measurement
 from opgauge.judge.symptoms import is_cancellation, overflow_at
 from opgauge.results.rows import ResultRow
 
@@ -50,7 +52,7 @@ def cause_of(failing: Attempt, may_resize: bool) -> Iterator[Cause]:
     yield from _in_the_call(failing)
     if failing.judgement.budget_used < CLEAR or failing.judgement.clue == Clue.NAN_LOST:
         return
-    size = failing.trial.truths()[failing.quantity][0].value.size
+    size = failing.trial.forms()[failing.quantity].size
     if not is_sporadic(failing.judgement.failed, size, failing.judgement.budget_used):
         yield from _in_the_classes(failing)
         yield from _in_the_arguments(failing)
@@ -134,16 +136,18 @@ def _in_the_classes(failing: Attempt) -> Iterator[Cause]:
     if not (op.tensors[op.lead].masks and trial.mixed_axes):
         return
     axis, logits = reach.class_axis(trial), trial.lead.astype(np.float64)
-    masked, top = reach.masks(trial, op.lead), logits.max(axis, keepdims=True, initial=-np.inf)
+    masked = reach.masks(trial, op.lead, logits)
+    top = logits.max(axis, keepdims=True, initial=-np.inf)
 
     def is_right_with(lead: Array) -> bool:
         return _truly_cures(failing, failing.varied(tensors={**trial.tensors, op.lead: lead}))
 
-    def lowest(row: ResultRow, case: Case) -> Array:
-        return case.tensors(trial.seed, FORMATS[row.dtype])[op.lead].astype(np.float64)
+    def has_logit(row: ResultRow, case: Case, test: Callable[[Array], Array]) -> bool:
+        lead = case.tensors(trial.seed, FORMATS[row.dtype])[op.lead]
+        return any(test(block.astype(np.float64)).any() for _, block in blocks(lead))
 
     def has_masks(row: ResultRow, case: Case) -> bool:
-        return bool(np.any(lowest(row, case) <= -min(1e8, FORMATS[row.dtype].max)))
+        return has_logit(row, case, lambda x: x <= -min(1e8, FORMATS[row.dtype].max))
 
     if masked.any() and is_right_with(np.where(masked, top - 8, logits)):
         is_first = np.arange(logits.shape[axis]).reshape(-1, *[1] * (logits.ndim - axis - 1)) == 0
@@ -155,7 +159,7 @@ def _in_the_classes(failing: Attempt) -> Iterator[Cause]:
         is_exp = onset is not None and overflow_at(*onset, trial.format) == Clue.EXP_OVERFLOW
         yield Cause(
             Clue.UNSHIFTED if is_exp else Clue.SHARED_OFFSET,
-            lambda row, case: bool(np.any(np.abs(lowest(row, case)) > _FAR_FROM_ZERO)),
+            lambda row, case: has_logit(row, case, lambda x: np.abs(x) > _FAR_FROM_ZERO),
             onset=f"at a largest logit of {_rounded(onset[0])}" if onset else "",
         )
 
@@ -241,23 +245,23 @@ def _in_wider_dtype(failing: Attempt) -> Attempt | None:
     is_possible = failing.judgement.element >= 0 and bits < 64
     if not (is_possible and (wider := failing.varied(dtype="float64" if bits > 16 else "float32"))):
         return None
-    format = failing.trial.truths()[quantity][0].format
+    format = failing.trial.forms()[quantity].format
     arrays = [format.round(array) for array in wider.outcome.arrays.get(quantity, [])]
     return replace(failing, outcome=replace(wider.outcome, arrays={quantity: arrays}))
 
 
 def _measurement(attempt: Attempt) -> Measurement:
-    found, arrays = attempt.judgement, attempt.outcome.arrays[attempt.quantity]
-    position = found.upstream if attempt.quantity.is_gradient else -1
-    return measure(
-        attempt.trial, attempt.quantity, position, arrays[position], found.convention or None
-    )
+    found, reading = attempt.judgement, Reading(attempt.quantity, attempt.arrays)
+    read(attempt.trial, found.convention or None, [reading])
+    return reading.measurements()[found.upstream if attempt.quantity.is_gradient else -1]
 
 
 def _is_sharp(attempt: Attempt | None) -> bool:
     """Whether a result of zeros would have failed, so that its passing says something."""
-    truth = attempt.trial.truths()[attempt.quantity][0] if attempt else None
-    return bool(truth and np.any(np.abs(truth.value) > CLEAR * truth.budget))
+    if not attempt:
+        return False
+    truths = (c.truths[attempt.quantity][0] for c in chunks(attempt.trial, None, attempt.quantity))
+    return any(np.any(np.abs(truth.value) > CLEAR * truth.budget) for truth in truths)
 
 
 def _is_gradient(row: ResultRow) -> bool:

@@ -2,55 +2,76 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from opgauge.cases.sizes import sizes_text
 from opgauge.core.arrays import Array, is_discrete, shape_text
 from opgauge.core.faults import DEATHS, Verdict, faults_as_text
-from opgauge.engine.attempt import Attempt
+from opgauge.engine.attempt import Attempt, measure_together
+from opgauge.engine.disagreement import Disagreement
 from opgauge.engine.samples import samples
 from opgauge.engine.session import Record
 from opgauge.engine.subjects import Subject
 from opgauge.judge import reach
 from opgauge.judge.diagnosis import ANY, explains
+from opgauge.judge.form import is_measurable
 from opgauge.judge.trial import Trial
-from opgauge.judge.truth import Truth
 from opgauge.results.gate.known import shipped_findings
-from opgauge.results.rows import DisagreementRow, ResultRow
-from opgauge.results.tables import KEY
+from opgauge.results.rows import ResultRow, SampleRow
 from opgauge.worker.call import Call, Outcome
-
-
-class _Compared(NamedTuple):
-    row: ResultRow
-    got: Array
-    """Its last result, flat and in float64."""
 
 
 def record(trial: Trial, attempts: Sequence[tuple[Subject, Call, Outcome]]) -> Record:
     tables: Record = {"results": [], "disagreement": [], "samples": []}
     facts = _facts(trial)
-    for quantity in trial.quantities:
-        compared = []
-        for subject, call, outcome in attempts:
-            first = Attempt(subject, trial, quantity, outcome)
-            row = _row(first.or_tamed(), facts)
-            row.composed = subject.is_backend and subject.is_composed(call)
-            tables["results"].append(row)
-            if first.judgement.element >= 0:
-                compared.append(
-                    _Compared(row, outcome.arrays[quantity][-1].astype(np.float64).ravel())
-                )
-        if compared:
-            with np.errstate(all="ignore"):
-                truth = trial.truths()[quantity][-1]
-                tables["disagreement"] += _disagreement(truth, compared)
-                tables["samples"] += samples(trial, quantity, truth, compared)
+    composed = [subject.is_backend and subject.is_composed(call) for subject, call, _ in attempts]
+    made = {
+        quantity: [Attempt(subject, trial, quantity, outcome) for subject, _, outcome in attempts]
+        for quantity in trial.quantities
+    }
+    disagreements = {
+        quantity: Disagreement(quantity, results)
+        for quantity, each in made.items()
+        if len(results := _last_results(each)) > 1
+    }
+    measure_together(trial, itertools.chain(*made.values()), disagreements.values())
+    for quantity, each in made.items():
+        rows = [_row(attempt.or_tamed(), facts) for attempt in each]
+        for row, is_composed in zip(rows, composed, strict=True):
+            row.composed = is_composed
+        tables["results"] += rows
+        compared = {i: rows[i] for i, first in enumerate(each) if first.judgement.element >= 0}
+        if quantity in disagreements:
+            tables["disagreement"] += disagreements[quantity].rows(compared)
+        tables["samples"] += _samples([(row, each[i]) for i, row in compared.items()])
     return tables
+
+
+def _samples(compared: Sequence[tuple[ResultRow, Attempt]]) -> list[SampleRow]:
+    if not compared:
+        return []
+    trial, quantity = compared[0][1].trial, compared[0][1].quantity
+    if not (trial.case.spec.sample or trial.case.spec.printed):
+        compared = [
+            each for each in compared if each[0].verdict == Verdict.WRONG and not trial.is_large
+        ]
+    got = [(row, attempt.arrays[-1].astype(np.float64).ravel()) for row, attempt in compared]
+    with np.errstate(all="ignore"):
+        return list(samples(trial, quantity, trial.truths()[quantity][-1], got)) if got else []
+
+
+def _last_results(attempts: Sequence[Attempt]) -> dict[int, Array]:
+    """By position, of those that can be compared."""
+    return {
+        position: attempt.arrays[-1]
+        for position, attempt in enumerate(attempts)
+        if (form := attempt.trial.forms().get(attempt.quantity))
+        and is_measurable(form, attempt.arrays)
+    }
 
 
 def _facts(trial: Trial) -> dict[str, Any]:
@@ -85,7 +106,7 @@ def _row(attempt: Attempt, facts: dict[str, Any]) -> ResultRow:
         row.input = float(trial.lead.flat[row.element])
         returned = attempt.outcome.arrays[quantity][-1].dtype
         is_activation = not quantity.is_gradient and "reduction" not in trial.op.defaults
-        is_wider = returned.itemsize > trial.truths()[quantity][0].format.bits // 8
+        is_wider = returned.itemsize > trial.forms()[quantity].format.bits // 8
         is_own = not (trial.case.spec.via or trial.is_simulated)  # or other ops choose the dtype
         if is_activation and is_wider and is_own:
             row.returned = returned.name
@@ -124,26 +145,3 @@ def _of_original(attempt: Attempt) -> Outcome | None:
     return (
         None if subject.is_composed(call) else subject.submit(replace(call, native=True)).result()
     )
-
-
-def _place(row: ResultRow) -> dict[str, Any]:
-    return {name: getattr(row, name) for name in KEY}
-
-
-def _disagreement(truth: Truth, compared: Sequence[_Compared]) -> Iterator[DisagreementRow]:
-    """How far apart each pair of backends is, in units of the budget."""
-    for (first, x), (second, y) in itertools.combinations(compared, 2):
-        distances = np.abs(x - y) / truth.budget
-        distance = distances.max()
-        if not truth.is_plain or not np.isfinite(distance):
-            same = (x == y) | (np.isnan(x) & np.isnan(y))
-            if truth.judged is not None:
-                same |= ~truth.judged
-            distance = np.where(same, 0, np.where(np.isnan(distances), np.inf, distances)).max()
-        yield DisagreementRow(
-            **_place(first),
-            other=second.backend,
-            distance=float(distance),
-            agree=bool(distance <= 2),  # two sound results may err in opposite directions
-            both_wrong=first.verdict == second.verdict == Verdict.WRONG,
-        )

@@ -1,5 +1,7 @@
 """Names the convention that a wrong function follows, where one fits all of its cases."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,7 @@ from opgauge.cases.case import Cases
 from opgauge.core.faults import SOUND, Kind
 from opgauge.core.formats import FORMATS
 from opgauge.core.quantities import Quantity
+from opgauge.judge.chunks import chunks
 from opgauge.judge.clues import Clue
 from opgauge.judge.trial import Trial
 from opgauge.judge.verdicts import judge
@@ -18,9 +21,9 @@ ANY = "*"
 
 
 def explains(convention: str | None, trial: Trial, outcome: Outcome, quantity: Quantity) -> bool:
-    if trial.case.spec.via or not trial.truths(convention):
+    if trial.case.spec.via or not trial.forms(convention):
         return False
-    if quantity not in trial.truths(convention):  # it says nothing of a target's gradient
+    if quantity not in trial.forms(convention):  # it says nothing of a target's gradient
         return True
     return judge(trial, outcome, quantity, [convention]).verdict in SOUND
 
@@ -50,7 +53,7 @@ def diagnose(frame: pd.DataFrame, cases: Cases, seed: int) -> None:
                     refused = [
                         i
                         for i, case in raised["case"].items()
-                        if not Trial(cases[op, case], dtype, seed).truths(name)
+                        if not Trial(cases[op, case], dtype, seed).forms(name)
                     ]
                     frame.loc[[*chosen, *refused], "cause"] = conventions[name].description
                     break
@@ -65,13 +68,23 @@ def _agrees_with_right_rows(convention: str, rows: pd.DataFrame, cases: Cases, s
     """A right row is within a budget of the mathematics, so the convention must be near it too."""
     for (op, case, dtype), group in rows.groupby(["op", "case", "dtype"]):
         trial = Trial(cases[op, case], dtype, seed)
-        exact, other = trial.truths(), trial.truths(convention)
+        exact, other = trial.forms(), trial.forms(convention)
         if not (exact and other):
             continue
-        for quantity in map(Quantity.parse, group["quantity"][group["convention"] == ""]):
-            for ours, theirs in zip(exact[quantity], other.get(quantity, ()), strict=False):
-                if ours.shape != theirs.shape:
-                    return False
+        listed = map(Quantity.parse, group["quantity"][group["convention"] == ""])
+        quantities = [quantity for quantity in listed if quantity in other]
+        if any(exact[quantity].shape != other[quantity].shape for quantity in quantities):
+            return False
+        if not _is_near(convention, trial, quantities):
+            return False
+    return True
+
+
+def _is_near(convention: str, trial: Trial, quantities: list[Quantity]) -> bool:
+    for chunk in chunks(trial, convention, *quantities, also_plain=True):
+        exact = replace(chunk, convention=None).truths
+        for quantity in chunk.wanted:
+            for ours, theirs in zip(exact[quantity], chunk.truths[quantity], strict=False):
                 with np.errstate(all="ignore"):
                     rounded = ours.format.round(theirs.value).astype(np.float64)
                     if np.any(ours.errors(rounded) > 2 * (ours.budget + theirs.budget)):

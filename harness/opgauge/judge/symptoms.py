@@ -1,15 +1,16 @@
 """Says in plain words how one result is wrong. It names a cause only where the numbers show it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from opgauge.core.arrays import Array
+from opgauge.core.arrays import Array, blocks
 from opgauge.core.faults import Kind
 from opgauge.core.formats import FORMATS, Format
 from opgauge.core.quantities import gradient_of
 from opgauge.judge.clues import Clue
 from opgauge.judge.measurement import Measurement
+from opgauge.ops.wide import finite
 
 
 def wrongness(measured: Measurement) -> Clue:
@@ -25,10 +26,14 @@ def looseness(measured: Measurement, worst: int) -> Clue:
 
 
 def _inputs(measured: Measurement) -> Array:
-    """The inputs of the wrong elements, or all of them if there is no such pairing."""
-    inputs = measured.trial.lead.astype(np.float64).ravel()
-    elementwise = inputs.size == measured.got.size and measured.trial.op.elementwise
-    return inputs[measured.wrong] if elementwise else inputs
+    """Of an elementwise op: those of the wrong elements, or all if there is no such pairing."""
+    if measured.is_paired:
+        return measured.inputs(measured.wrong)
+    return measured.trial.lead.astype(np.float64).ravel()
+
+
+def _all_inputs(measured: Measurement) -> Iterator[Array]:
+    return (block.astype(np.float64) for _, block in blocks(measured.trial.lead))
 
 
 def _not_finite(measured: Measurement) -> Clue | None:
@@ -46,12 +51,14 @@ def _not_finite(measured: Measurement) -> Clue | None:
 
 def _narrower_arithmetic(measured: Measurement) -> Clue | None:
     format, got = measured.truth.format, measured.got[measured.wrong]
-    typical = np.median((measured.errors / np.abs(measured.truth.value))[measured.wrong])
+    typical = np.median(
+        measured.errors[measured.wrong] / np.abs(measured.truth.value[measured.wrong])
+    )
 
     def all_fit(name: str) -> bool:
         return np.array_equal(FORMATS[name].round(got).astype(np.float64), got)
 
-    is_widespread = got.size > max(1, measured.got.size / 8)
+    is_widespread = measured.failed > max(1, measured.size / 8)
     is_float32_sized = 2**-12 < typical / FORMATS["float32"].eps < 2
     if format.name == "float64" and is_float32_sized and (is_widespread or all_fit("float32")):
         return Clue.FLOAT32_PRECISION
@@ -64,29 +71,37 @@ def _narrower_arithmetic(measured: Measurement) -> Clue | None:
 
 
 def _tail(measured: Measurement) -> Clue | None:
-    if measured.got.size < 16 or measured.trial.case.family in ("tail", "last-rows"):
+    if measured.size < 16 or measured.trial.case.family in ("tail", "last-rows"):
         return None
-    if measured.trial.lead.size == measured.got.size:
-        inputs = measured.trial.lead.astype(np.float64).ravel()
-        low, high = np.sort(inputs[measured.wrong])[[0, -1]]
-        if not np.any((low < inputs) & (inputs < high) & ~measured.is_wrong):
-            return None  # their values set them apart, and not their places
-    last_axis = measured.truth.shape[-1]
-    in_row = measured.wrong % last_axis
-    if measured.wrong.size >= 3 and measured.wrong[0] >= 0.9 * measured.got.size:
-        return Clue.LAST_ELEMENTS
-    if measured.wrong.size >= 4 and last_axis >= 16 and in_row.min() >= 0.75 * last_axis:
-        return Clue.ENDS_OF_ROWS
-    return None
+    wrong, last_axis = measured.places_of(measured.wrong), measured.form.shape[-1]
+    if measured.failed >= 3 and wrong[0] >= 0.9 * measured.size:
+        clue = Clue.LAST_ELEMENTS
+    elif measured.failed >= 4 and last_axis >= 16 and (wrong % last_axis).min() >= 0.75 * last_axis:
+        clue = Clue.ENDS_OF_ROWS
+    else:
+        return None
+    return None if measured.is_paired and _are_values_apart(measured) else clue
+
+
+def _are_values_apart(measured: Measurement) -> bool:
+    """Whether no right element's input lies among those of the wrong ones."""
+    inputs = measured.inputs(measured.wrong)
+    low, high = np.sort(inputs)[[0, -1]]
+
+    def between(values: Array) -> int:
+        return int(np.count_nonzero((low < values) & (values < high)))
+
+    unseen = measured.failed - inputs.size  # by an excerpt
+    return sum(map(between, _all_inputs(measured))) <= between(inputs) + unseen
 
 
 def _at_the_edge(measured: Measurement) -> Clue | None:
     trial = measured.trial
-    if not trial.op.elementwise or np.unique(trial.lead).size < 32:  # too few others to tell
-        return None
     params = {**trial.op.defaults, **trial.case.params}.values()
     edges = [abs(value) for value in params if isinstance(value, float) and value]
-    return Clue.AT_THE_EDGE if np.isin(np.abs(_inputs(measured)), edges).all() else None
+    if not (trial.op.elementwise and np.isin(np.abs(_inputs(measured)), edges).all()):
+        return None
+    return Clue.AT_THE_EDGE if np.unique(trial.lead).size >= 32 else None  # or too few to tell
 
 
 def _zero(measured: Measurement) -> Clue | None:
@@ -95,7 +110,7 @@ def _zero(measured: Measurement) -> Clue | None:
         return Clue.ZERO_AT_KINK
     is_slope = measured.quantity == gradient_of(trial.op.lead)
     is_alone = not trial.mixed_axes
-    if is_slope and is_alone and not np.any(trial.lead.ravel()[measured.wrong]):
+    if is_slope and is_alone and not np.any(measured.inputs(measured.wrong)):
         return Clue.ZERO_AT_ZERO if is_zero else Clue.AT_ZERO
     return Clue.FALSE_ZERO if is_zero else None
 
@@ -112,11 +127,12 @@ def _constant_factor(measured: Measurement) -> Clue | None:
 
 def is_cancellation(measured: Measurement) -> bool:
     """Whether the wrong results are what a subtraction of much larger terms would leave."""
-    inputs, format, wrong = np.abs(_inputs(measured)), measured.truth.format, measured.wrong
+    format, wrong = measured.truth.format, measured.wrong
     if measured.trial.op.elementwise:  # of 1, or of the element's own input
-        terms = np.maximum(inputs, 1)
+        terms = np.maximum(np.abs(_inputs(measured)), 1)
     else:
-        terms = inputs[np.isfinite(inputs)].max(initial=1) ** measured.trial.op.degree
+        sizes = [np.abs(finite(each)).max() for each in _all_inputs(measured)]
+        terms = np.max(sizes, initial=1) ** measured.trial.op.degree
     got, roundings = measured.got[wrong], measured.errors[wrong] / (format.eps * terms)
     is_small = np.all(np.abs(measured.truth.value[wrong]) <= terms / 4)
     # In 16 bits an approximation's errors are of that size too, but its results are not in steps.

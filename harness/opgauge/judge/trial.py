@@ -1,6 +1,7 @@
 """One case in one dtype: the call that backends make, and the truth that they are held to."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -8,18 +9,19 @@ from typing import Any
 import numpy as np
 
 from opgauge.cases.case import Case
-from opgauge.core.arrays import Array, Shape, is_discrete
-from opgauge.core.errors import UsageError
-from opgauge.core.formats import FORMATS
+from opgauge.core.arrays import Array, Shape, blocks, is_discrete
+from opgauge.core.formats import FORMATS, Format
 from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.core.usage import Sequence
 from opgauge.judge import simulated
-from opgauge.judge.truth import Truth, budgeted
-from opgauge.ops.answer import Exact, Undefined, computed
+from opgauge.judge.truth import Form, Truth, budgeted
+from opgauge.ops.answer import Undefined
+from opgauge.ops.evaluation import Evaluation
 from opgauge.ops.op import Op
 from opgauge.ops.reference import Reference
 from opgauge.ops.registry import find_op
-from opgauge.ops.wide import as_float64, wide_type
+from opgauge.ops.wide import wide_type
+from opgauge.ops.windows import Window, Windows
 from opgauge.worker.call import Call, Step, Upstream
 from opgauge.worker.layouts import EXPANDED
 
@@ -66,13 +68,16 @@ class Trial:
         self.undefined = ""
         """Why there is no answer, if there is none."""
         self._truths: dict[tuple[str | None, bool], Truths] = {}
+        self._evaluations: dict[Hashable, Evaluation | None] = {}
+        self._forms: dict[str | None, dict[Quantity, Form]] = {}
+        self._windows: dict[tuple[str | None, bool], Windows] = {}
         try:
-            self._truths[None, False] = truths = self._compute(self.tensors, None)
+            self._forms[None] = forms = self._find_forms(None)
         except Undefined as reason:
             self.undefined, self.quantities = str(reason), self.outputs[:1]
             return
         # Every gradient that the definition gives is judged, whether or not the op declares it.
-        offered = truths if self._gradients else self.op.quantities
+        offered = forms if self._gradients else self.op.quantities
         self.quantities = [quantity for quantity in wanted if quantity in offered]
 
     def _drawn(self) -> dict[str, Array]:
@@ -121,7 +126,7 @@ class Trial:
         storage = case.precision(FORMATS[dtype]).storage
 
         def rounded(arrays: Mapping[str, Array]) -> dict[str, Array]:
-            return {k: a if is_discrete(a) else storage(k).round(a) for k, a in arrays.items()}
+            return {k: a if is_discrete(a) else storage(k).stored(a) for k, a in arrays.items()}
 
         return Trial(
             case,
@@ -136,11 +141,30 @@ class Trial:
     def follows_lead(self, quantity: Quantity) -> bool:
         """Whether the quantity has one element for each of the first tensor's."""
         is_own = not quantity.is_gradient or quantity.name == self.op.lead
-        truths = self.truths().get(quantity)
-        return bool(is_own and truths and truths[0].shape == self.lead.shape)
+        form = self.forms().get(quantity)
+        return bool(is_own and form and form.shape == self.lead.shape)
+
+    def windows(self, convention: str | None = None, *, also_plain: bool = False) -> Windows:
+        if (key := (convention, also_plain)) not in self._windows:
+            self._windows[key] = Windows.of(self.op, self.tensors, self.case.params, *key)
+        return self._windows[key]
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it is judged in chunks."""
+        return bool(self.windows().lengths)
+
+    def forms(self, convention: str | None = None) -> dict[Quantity, Form]:
+        """Empty if there is no answer."""
+        if convention not in self._forms:
+            try:
+                self._forms[convention] = self._find_forms(convention)
+            except Undefined:
+                self._forms[convention] = {}
+        return self._forms[convention]
 
     def truths(self, convention: str | None = None, *, flushed: bool = False) -> Truths:
-        """Empty if there is no answer.
+        """Of the whole trial, however large it is. Empty if there is no answer.
 
         `flushed` asks for the answer to inputs whose subnormals became zero, if any did.
         """
@@ -152,6 +176,27 @@ class Trial:
             except Undefined:
                 self._truths[key] = {}
         return self._truths[key]
+
+    def truths_in(
+        self,
+        windows: Windows,
+        window: Window,
+        wanted: Collection[Quantity],
+        convention: str | None,
+        *,
+        flushed: bool = False,
+    ) -> Truths:
+        """Those of one chunk are computed each time that they are asked for."""
+        if not window:
+            return self.truths(convention, flushed=flushed)
+        if (key := (convention, flushed, windows.plan)) not in self._evaluations:
+            tensors = self._flushed if flushed else self.tensors
+            self._evaluations[key] = None
+            with suppress(Undefined):
+                if tensors:
+                    self._evaluations[key] = self._evaluation(tensors, convention, windows)
+        evaluation = self._evaluations[key]
+        return self._budgeted(evaluation, window, wanted) if evaluation else {}
 
     @property
     def is_simulated(self) -> bool:
@@ -168,6 +213,7 @@ class Trial:
 
     def forget_truths(self) -> None:
         self._truths.clear()
+        self._evaluations.clear()
 
     def call(self, named: Collection[str] | None = None) -> Call:
         """The call for a backend's op, or for a user's function that has the `named` parameters."""
@@ -209,34 +255,48 @@ class Trial:
                     del params[name]
         return Step(op.name, op.required[1:], tuple(keywords), tuple(params.items()))
 
+    def _find_forms(self, convention: str | None) -> dict[Quantity, Form]:
+        windows = self.windows(convention)
+        if not windows.lengths:
+            truths = self._truths[convention, False] = self._compute(self.tensors, convention)
+            return {q: Form(t.format, t.is_discrete, t.shape) for q, (t, *_) in truths.items()}
+        evaluation = self._evaluation(self.tensors, convention, windows)
+        self._evaluations[convention, False, windows.plan] = evaluation
+        truths = self._budgeted(evaluation, next(iter(windows)), self._answered)
+        shapes = evaluation.shapes | {name: array.shape for name, array in self.tensors.items()}
+        return {q: Form(t.format, t.is_discrete, shapes[q.name]) for q, (t, *_) in truths.items()}
+
+    @property
+    def _answered(self) -> list[Quantity]:
+        return [*self.outputs, *(q for q in self._wanted if q.is_gradient and self._gradients)]
+
     def _compute(self, tensors: dict[str, Array], convention: str | None) -> Truths:
         if isinstance(self.op, Reference):
             return self._simulate(self.op, tensors)
+        whole = self._evaluation(tensors, convention, Windows(self.op, self.lead.ndim, {}))
+        return self._budgeted(whole, {}, self._answered)
+
+    def _evaluation(
+        self, tensors: dict[str, Array], convention: str | None, windows: Windows
+    ) -> Evaluation:
+        computation = self.precision.computation
+        wide = wide_type(self.format, *self.precision.pinned.values())
+        rounding = computation.eps / 2 if computation.is_half else None
+        found = Evaluation(windows, tensors, self.case.params, wide, convention, rounding)
+        if self._gradients and not self.upstreams:
+            shapes = {k: shape for k, shape in found.shapes.items() if self.op.outputs[k].gradient}
+            self.upstreams = self._draw_upstreams(shapes)
+        return found
+
+    def _budgeted(
+        self, evaluation: Evaluation, window: Window, wanted: Collection[Quantity]
+    ) -> Truths:
         precision, truths = self.precision, Truths()
-        wide = wide_type(self.format, *precision.pinned.values())
-
-        def add(quantity: Quantity, exact: Exact) -> None:
-            formats = precision.storage(quantity.name), precision.computation
-            truth = budgeted(exact, *formats, is_gradient=quantity.is_gradient)
-            truths.setdefault(quantity, []).append(truth)
-
         with np.errstate(all="ignore"):
-            answer = self.op.evaluate(tensors, self.case.params, wide, convention)
-            for quantity, exact in zip(self.outputs, answer.outputs, strict=True):
-                add(quantity, exact)
-            outputs = [name for name, output in self.op.outputs.items() if output.gradient]
-            shapes = {name: truths[Quantity(name)][0].shape for name in outputs}
-            if self._gradients and not self.upstreams:
-                self.upstreams = self._draw_upstreams(shapes)
-            for upstream in self.upstreams if self._gradients else ():
-                given = (upstream[n] if n in upstream else np.zeros(shapes[n]) for n in outputs)
-                gradients = answer.pullback(*(as_float64(array).astype(wide) for array in given))
-                for name, exact in gradients.items():
-                    if gradient_of(name) in self._wanted:
-                        add(gradient_of(name), computed(exact))
-                for name in tensors.keys() - gradients.keys():
-                    if self.op.tensors[name].gradient:
-                        raise UsageError(f"the pullback of {self.op.name} lacks {name!r}")
+            for quantity, exact in evaluation.exacts(window, self.upstreams, wanted):
+                formats = precision.storage(quantity.name), precision.computation
+                truth = budgeted(exact, *formats, is_gradient=quantity.is_gradient)
+                truths.setdefault(quantity, []).append(truth)
         return truths
 
     def _simulate(self, op: Reference, tensors: dict[str, Array]) -> Truths:
@@ -256,25 +316,20 @@ class Trial:
 
     def _draw_directions(self) -> Upstream:
         names = [q.name for q in self._wanted if q.order == 2 and q.name in self.tensors]
+        if not (names and self._gradients):
+            return {}
         rng, storage = self.case.rng(self.seed, "directions"), self.precision.storage
         return {
             name: storage(name).round(np.clip(rng.normal(size=self.tensors[name].shape), -3, 3))
             for name in names
-            if self._gradients
         }
 
     def _draw_upstreams(self, shapes: Mapping[str, Shape]) -> tuple[Upstream, ...]:
         rng, usage = self.case.rng(self.seed, "upstream"), self.case.usage
         signed, positive = {}, {}
         for name, shape in shapes.items():
-            if shape:
-                # A constant makes softmax's gradient zero; a mean of zero hides a dropped sum.
-                normal = np.clip(rng.normal(size=shape), -3, 3)
-                pair = normal, 1 + np.abs(normal)
-            else:  # above 1, so that a long mean's float16 gradients do not all underflow
-                pair = (np.asarray(rng.uniform(1.25, 2.5)),) * 2
-            rounded = (self.precision.storage(name).round(a * usage.loss_scale) for a in pair)
-            signed[name], positive[name] = (_as_laid_out(a, self._upstream_layout) for a in rounded)
+            pair = _upstream_pair(rng, shape, self.precision.storage(name), usage.loss_scale)
+            signed[name], positive[name] = (_as_laid_out(a, self._upstream_layout) for a in pair)
         if not shapes:
             return ()
         has_two = any(shapes.values()) or usage.sequence == Sequence.TWICE
@@ -282,15 +337,39 @@ class Trial:
 
     @cached_property
     def _flushed(self) -> dict[str, Array] | None:
-        flushed = {}
-        for name, array in self.tensors.items():
-            format = self.precision.storage(name)
-            if format.may_flush and not is_discrete(array):
-                values = array.astype(np.float64)
-                subnormal = (values != 0) & (np.abs(values) < format.smallest_normal)
-                if subnormal.any():
-                    flushed[name] = format.round(np.where(subnormal, 0, values))
-        return self.tensors | flushed if flushed else None
+        flushed = {
+            name: _without_subnormals(array, format)
+            for name, array in self.tensors.items()
+            if (format := self.precision.storage(name)).may_flush and not is_discrete(array)
+        }
+        is_changed = any(array is not self.tensors[name] for name, array in flushed.items())
+        return self.tensors | flushed if is_changed else None
+
+
+def _upstream_pair(
+    rng: np.random.Generator, shape: Shape, format: Format, loss_scale: float
+) -> tuple[Array, Array]:
+    if not shape:  # above 1, so that a long mean's float16 gradients do not all underflow
+        scalar = format.round(rng.uniform(1.25, 2.5) * loss_scale)
+        return scalar, scalar.copy()
+    # A constant makes softmax's gradient zero; a mean of zero hides a dropped sum.
+    signed, positive = np.empty(shape, format.dtype), np.empty(shape, format.dtype)
+    for (_, of_signed), (_, of_positive) in zip(blocks(signed), blocks(positive), strict=True):
+        normal = np.clip(rng.normal(size=of_signed.size), -3, 3)
+        of_signed[:] = format.round(normal * loss_scale)
+        of_positive[:] = format.round((1 + np.abs(normal)) * loss_scale)
+    return signed, positive
+
+
+def _without_subnormals(array: Array, format: Format) -> Array:
+    """The same array, if it has none."""
+    flushed = array
+    for start, block in blocks(array):
+        sizes = np.abs(block.astype(np.float64))
+        if (found := np.flatnonzero((sizes != 0) & (sizes < format.smallest_normal))).size:
+            flushed = array.copy() if flushed is array else flushed
+            flushed.flat[start + found] = 0
+    return flushed
 
 
 def _as_laid_out(array: Array, layout: str | None) -> Array:

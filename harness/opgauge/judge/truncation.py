@@ -16,24 +16,14 @@ _NONE = np.empty(0, np.intp)
 
 def truncated(measured: Measurement) -> Array:
     """The positions that are truncated where rounding would differ, if the whole result is."""
-    truth, format = measured.truth, measured.truth.format
-    if format.bits > 16 or measured.got.size < _FEWEST:
+    if measured.truth.format.bits > 16 or measured.size < _FEWEST:
         return _NONE
-    exact, got = np.abs(truth.value), np.abs(measured.got)
+    exact, got = np.abs(measured.truth.value), np.abs(measured.got)
     if np.count_nonzero(got < exact) <= 2 * np.count_nonzero(got > exact):
         return _NONE
 
-    is_ordinary = (exact >= format.smallest_normal) & (exact <= format.max)
-    if truth.judged is not None:
-        is_ordinary &= truth.judged
-    if truth.kink:
-        is_ordinary &= ~truth.kink.where
-    positions = np.flatnonzero(is_ordinary)
-    ulp = format.ulp(exact[positions])
-    in_ulps = exact[positions] / ulp
+    positions, ulp, in_ulps, is_cut = _in_ulps(measured, exact, True)
     fraction = in_ulps % 1
-    is_cut = measured.got[positions] == np.copysign(np.floor(in_ulps) * ulp, truth.value[positions])
-
     is_clear = np.abs(fraction - 0.5) < 0.5 - _MARGIN
     if not is_clear.any():
         return _NONE
@@ -48,7 +38,35 @@ def truncated(measured: Measurement) -> Array:
         return _NONE
     if _is_one_factor(in_ulps[is_clear & is_cut]):
         return _NONE
-    return positions[is_cut & (fraction >= 0.5)]
+    return cut_short(measured)
+
+
+def cut_short(measured: Measurement) -> Array:
+    """The positions that are truncated where rounding would differ."""
+    format = measured.truth.format
+    if format.bits > 16:
+        return _NONE
+    exact = np.abs(measured.truth.value)
+    is_short = exact - np.abs(measured.got) >= exact * (format.eps / 4)  # half an ulp is no less
+    positions, _, in_ulps, is_cut = _in_ulps(measured, exact, is_short)
+    return positions[is_cut & (in_ulps - np.floor(in_ulps) >= 0.5)]
+
+
+def _in_ulps(
+    measured: Measurement, exact: Array, among: Array | bool
+) -> tuple[Array, Array, Array, Array]:
+    """The ordinary positions, and for each its ulp, its size in ulps, and whether it is cut."""
+    truth, format = measured.truth, measured.truth.format
+    is_ordinary = (exact >= format.smallest_normal) & (exact <= format.max) & among
+    if truth.judged is not None:
+        is_ordinary &= truth.judged
+    if truth.kink:
+        is_ordinary &= ~truth.kink.where
+    positions = np.flatnonzero(is_ordinary)
+    ulp = format.ulp(exact[positions])
+    in_ulps = exact[positions] / ulp
+    is_cut = measured.got[positions] == np.copysign(np.floor(in_ulps) * ulp, truth.value[positions])
+    return positions, ulp, in_ulps, is_cut
 
 
 def _is_one_factor(in_ulps: Array) -> bool:

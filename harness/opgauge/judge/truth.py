@@ -9,7 +9,7 @@ import numpy as np
 
 from opgauge.core.arrays import Array, Shape, is_discrete
 from opgauge.core.formats import FORMATS, Format
-from opgauge.ops.answer import Exact, Kink
+from opgauge.ops.answer import Exact, Kink, is_nothing
 from opgauge.ops.rounding import half_ulp
 from opgauge.ops.wide import WIDEST, as_float64
 
@@ -22,13 +22,23 @@ _HIGHER_ORDERS = 1 + 1 / 16
 
 
 @dataclass(frozen=True)
-class Truth:
-    """Every array is flat."""
+class Form:
+    """What a result must be, whatever its numbers."""
 
     format: Format
     """That the result is stored in. An index or a boolean is measured in float64."""
     is_discrete: bool
     shape: Shape
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Truth(Form):
+    """Every array is flat."""
+
     value: Array
     remainder: Array | None
     """What float64 drops of a wider value."""
@@ -61,6 +71,12 @@ class Truth:
             float(np.median(budget[is_normal] / sizes[is_normal])) if is_normal.any() else math.nan
         )
 
+    @property
+    def clearest_kink(self) -> int:
+        """The position on a kink at which a slope is multiplied by the most."""
+        assert self.kink
+        return int(np.where(self.kink.where, np.abs(self.kink.unit), -1).argmax())
+
     def errors(self, got: Array) -> Array:
         """How far each flat float64 value is from an allowed one; inf for a false NaN or inf."""
         with np.errstate(invalid="ignore"):  # inf - inf
@@ -91,6 +107,8 @@ def budgeted(exact: Exact, storage: Format, computation: Format, *, is_gradient:
 
     def flat(field: Any) -> Array:
         array = np.asarray(field)
+        if array.size == 1 < exact.value.size:
+            return np.broadcast_to(array.reshape(1), exact.value.size)
         return (array if array.shape == shape else np.broadcast_to(array, shape)).ravel()
 
     def may_be_zero(step: Exact) -> Array:
@@ -101,26 +119,30 @@ def budgeted(exact: Exact, storage: Format, computation: Format, *, is_gradient:
     if discrete := is_discrete(exact.value):
         storage = computation = FORMATS["float64"]
     value = flat(as_float64(exact.value))
-    finite = np.isfinite(value)
+    sizes = np.abs(value)
+    largest = sizes.max(initial=0)
+    finite = None if largest < np.inf else np.isfinite(value)
     remainder = None
     if exact.value.dtype == WIDEST:
-        remainder = np.where(finite, as_float64(flat(exact.value) - value), 0)
+        remainder = as_float64(flat(exact.value) - value)
+        remainder = remainder if finite is None else np.where(finite, remainder, 0)
 
     scale = np.minimum(exact.scale, _LARGEST)
     budget = _by_scale(scale, exact.cond, computation)
     if computation.is_half and exact.lost:
         u = computation.eps / 2
-        sharp = _by_steps(u, exact.lost(u), np.abs(value).reshape(shape))
+        sharp = _by_steps(u, exact.lost(u), sizes.reshape(shape))
         sharp += _by_scale(scale, exact.cond, computation.accumulator)
         if kink:  # whose steps are not those of the slope that the definition chose
             sharp = np.where(kink.where, budget, sharp)
         budget = np.fmin(budget, sharp)
-    budget = budget + exact.drift
+    if not is_nothing(exact.drift):
+        budget = budget + exact.drift
     if exact.ceiling is not None:
         budget = np.minimum(budget, exact.ceiling)
     underflow = lost_in_underflow(computation) * np.minimum(exact.gain, _LARGEST)
     budget = flat(budget + underflow)
-    terms = np.abs(value) if exact.terms is None else np.minimum(flat(exact.terms), _LARGEST)
+    terms = sizes if exact.terms is None else np.minimum(flat(exact.terms), _LARGEST)
     accurate_share = (1 if computation.is_half else 4) * computation.eps
     accurate = np.maximum(accurate_share * terms, computation.smallest_subnormal)
     if not storage.holds(computation):  # the result is rounded once more, to be stored
@@ -133,7 +155,7 @@ def budgeted(exact: Exact, storage: Format, computation: Format, *, is_gradient:
     else:
         kink = None
     judged = None if exact.judged is None or np.all(exact.judged) else flat(exact.judged)
-    if not finite.all():  # nothing but the same infinity is near an infinity
+    if finite is not None:  # nothing but the same infinity is near an infinity
         budget = np.where(finite, budget, storage.smallest_normal)
         accurate = np.where(finite, accurate, storage.smallest_normal)
         if is_gradient:
@@ -148,15 +170,17 @@ def budgeted(exact: Exact, storage: Format, computation: Format, *, is_gradient:
         remainder,
         accurate=np.minimum(accurate, budget),
         budget=budget,
-        hardware=flat(exact.drift + underflow),
+        hardware=flat(underflow if is_nothing(exact.drift) else exact.drift + underflow),
         kink=kink,
         judged=judged,
-        is_plain=not kink and judged is None and np.abs(value).max(initial=0) <= storage.max,
+        is_plain=not kink and judged is None and largest <= storage.max,
     )
 
 
 def _by_scale(scale: Array, cond: Array | float, computation: Format) -> Array:
     roundings = 4 if computation.is_half else 16
+    if is_nothing(cond):
+        return roundings * computation.eps * scale
     conditioning = roundings * computation.accumulator.eps * cond
     return roundings * computation.eps * scale + np.fmin(conditioning, scale * _MOST_CONDITIONING)
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opgauge.core.arrays import Array
+from opgauge.core.arrays import Array, blocks
 from opgauge.core.faults import SIDE_EFFECTS, Fault, Kind, Verdict
 from opgauge.core.quantities import Quantity
+from opgauge.judge.chunks import read
 from opgauge.judge.clues import Clue
+from opgauge.judge.excerpt import Reading
 from opgauge.judge.form import faults_of_form
-from opgauge.judge.measurement import Measurement, measure
+from opgauge.judge.measurement import Measurement
 from opgauge.judge.symptoms import looseness, wrongness
 from opgauge.judge.trial import Trial
 from opgauge.judge.truncation import truncated
@@ -20,8 +22,8 @@ from opgauge.worker.call import Outcome
 
 Conventions = Sequence[str | None]
 """Those that a subject may follow, in turn. None is the mathematics."""
-_FEW = 32
-"""Fewer elements than this may all be accurate by luck."""
+Excerpts = dict[str | None, list[Measurement]]
+"""By convention, those of a large result that are known already."""
 
 
 @dataclass
@@ -55,7 +57,11 @@ class Judgement:
 
 
 def judge(
-    trial: Trial, outcome: Outcome, quantity: Quantity, conventions: Conventions = (None,)
+    trial: Trial,
+    outcome: Outcome,
+    quantity: Quantity,
+    conventions: Conventions = (None,),
+    known: Excerpts | None = None,
 ) -> Judgement:
     failure, arrays = outcome.failure_of(quantity), outcome.arrays.get(quantity, [])
     if failure and failure.kind == Kind.GAVE_UP:
@@ -69,13 +75,13 @@ def judge(
     if _is_missing(trial, outcome, quantity):
         missing = Fault(Kind.MISSING_GRADIENT, " or ".join(q.name for q in trial.may_lack))
         return Judgement(Verdict.UNSUPPORTED, str(missing), missing.kind)
-    if quantity not in (truths := trial.truths(conventions[0])):
+    if quantity not in (forms := trial.forms(conventions[0])):
         lack = f"the convention {conventions[0]} has no answer here"
         return Judgement(Verdict.UNSUPPORTED, lack, Kind.NO_ANSWER)
-    faults = faults_of_form(truths, outcome, quantity)
+    faults = faults_of_form(forms, outcome, quantity)
     if faults and faults[0].kind not in SIDE_EFFECTS:
         return _without_numbers(Verdict.ERROR if faults[0] is failure else Verdict.WRONG, faults[0])
-    judgement, _ = by_conventions(trial, quantity, arrays, conventions)
+    judgement, _ = by_conventions(trial, quantity, arrays, conventions, known)
     if faults and judgement.verdict != Verdict.WRONG:
         return _without_numbers(Verdict.WRONG, faults[0])
     if trial.is_simulated:
@@ -99,15 +105,19 @@ def _is_missing(trial: Trial, outcome: Outcome, quantity: Quantity) -> bool:
 
 
 def by_conventions(
-    trial: Trial, quantity: Quantity, arrays: list[Array], conventions: Conventions
+    trial: Trial,
+    quantity: Quantity,
+    arrays: list[Array],
+    conventions: Conventions,
+    known: Excerpts | None = None,
 ) -> tuple[Judgement, list[Measurement]]:
     """By the first that passes, or else by the one that comes nearest."""
     if not arrays[0].size:
         return Judgement(Verdict.ACCURATE, budget_used=0, ulps=0, inaccuracy=0), []
     tried = []
     with np.errstate(all="ignore"):
-        for convention in (each for each in conventions if quantity in trial.truths(each)):
-            measured = [measure(trial, quantity, i, a, convention) for i, a in enumerate(arrays)]
+        for convention in (each for each in conventions if quantity in trial.forms(each)):
+            measured = _measured(trial, quantity, arrays, convention, known)
             worst = max(map(verdict_on, measured), key=lambda judgement: judgement.gravity)
             if worst.verdict != Verdict.WRONG:
                 return worst, measured
@@ -117,43 +127,54 @@ def by_conventions(
     return min(tried, key=lambda each: each[0].failed)
 
 
+def _measured(
+    trial: Trial,
+    quantity: Quantity,
+    arrays: list[Array],
+    convention: str | None,
+    known: Excerpts | None,
+) -> list[Measurement]:
+    if known and convention in known:
+        return known[convention]
+    read(trial, convention, [reading := Reading(quantity, arrays)])
+    measurements = reading.measurements()
+    if known is not None and trial.is_large:
+        known[convention] = measurements
+    return measurements
+
+
 def verdict_on(measured: Measurement) -> Judgement:
-    truth, errors, used = measured.truth, measured.errors, measured.used
-    found = Judgement(Verdict.ACCURATE, budget_used=float(used.max()))
+    truth = measured.truth
+    found = Judgement(Verdict.ACCURATE, budget_used=float(measured.used.max()))
     if (cut := truncated(measured)).size and np.isin(measured.wrong, cut).all():
-        worst = int(cut[measured.ulps[cut].argmax()])
-        found.verdict, found.failed, found.inaccuracy = Verdict.WRONG, cut.size, math.inf
+        worst = int(cut[measured.ulps_at(cut).argmax()])
+        found.verdict, found.inaccuracy = Verdict.WRONG, math.inf
+        found.failed = measured.whole.cut if measured.whole else cut.size
         found.kind, found.clue = Kind.TRUNCATED, Clue.TRUNCATION
-        found.budget_used = 2 * float(measured.ulps[worst])  # of the half ulp that rounding has
+        found.budget_used = 2 * float(measured.ulps_at(worst))  # of the half ulp that rounding has
     elif not found.budget_used <= 1:
         worst = measured.worst
-        found.verdict, found.failed, found.inaccuracy = Verdict.WRONG, measured.wrong.size, math.inf
-        found.kind = next(kind for kind, mask in measured.kinds().items() if mask[worst])
+        found.verdict, found.failed, found.inaccuracy = Verdict.WRONG, measured.failed, math.inf
+        found.kind = next(kind for kind, has in measured.kinds(worst).items() if has)
         found.clue = wrongness(measured)
     else:
-        inexact = errors / truth.accurate
-        worst = int(inexact.argmax())
-        if inexact.max() > 1:
+        inexactness = measured.inexactness
+        worst = int(inexactness.argmax())
+        if inexactness[worst] > 1:
             found.verdict, found.clue = Verdict.LOOSE, looseness(measured, worst)
-        found.inaccuracy = _inaccuracy(truth, np.where(measured.flushed, 0, errors))
-    found.cause, found.element, found.upstream = found.clue.sentence, worst, measured.backward_pass
+        found.inaccuracy = float(np.fmax.reduce(measured.inaccuracies, initial=0))
+    found.cause, found.upstream = found.clue.sentence, measured.backward_pass
+    found.element, found.ulps = int(measured.places_of(worst)), float(measured.ulps_at(worst))
     found.expected, found.got = float(truth.value[worst]), float(measured.got[worst])
-    found.ulps = float(errors[worst] / truth.format.ulp(truth.value[worst]))
     found.kink, found.convention = _chosen_slope(truth, measured.got), measured.convention or ""
     return found
-
-
-def _inaccuracy(truth: Truth, errors: Array) -> float:
-    bound = truth.accurate if errors.size >= _FEW else np.maximum(truth.accurate, truth.budget / 4)
-    return float(np.fmax.reduce((errors - truth.hardware) / bound, initial=0))
 
 
 def _chosen_slope(truth: Truth, got: Array) -> float:
     if not truth.kink:
         return math.nan
-    units = np.asarray(truth.kink.unit)
-    clearest = int(np.where(truth.kink.where, np.abs(units), -1).argmax())
-    return float(f"{got[clearest] / units[clearest]:.2g}") + 0.0
+    clearest = truth.clearest_kink
+    return float(f"{got[clearest] / np.asarray(truth.kink.unit)[clearest]:.2g}") + 0.0
 
 
 def _without_numbers(verdict: Verdict, fault: Fault) -> Judgement:
@@ -169,11 +190,11 @@ def _undefined(trial: Trial, failure: Fault | None, arrays: list[Array]) -> Judg
     first = math.nan
     if failure:
         behaviour = str(failure)
-    elif (values := arrays[0].astype(np.float64).ravel()).size == 0:
+    elif arrays[0].size == 0:
         behaviour = "returns an empty array"
-    elif np.isnan(values).any():
+    elif any(np.isnan(block.astype(np.float64)).any() for _, block in blocks(arrays[0])):
         behaviour = "returns NaN"
     else:
-        first = float(values[0])
+        first = float(arrays[0].flat[:1].astype(np.float64)[0])
         behaviour = f"silently returns {first:.6g}"
     return Judgement(Verdict.UNDEFINED, f"{trial.undefined}: {behaviour}", kind, got=first)

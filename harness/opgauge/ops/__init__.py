@@ -1,5 +1,6 @@
 """The exact definitions of the built-in ops, offered through the same hook as any plugin's."""
 
+from dataclasses import replace
 from importlib import import_module
 
 from opgauge.core.hookspecs import hookimpl
@@ -16,4 +17,4 @@ _MODULES = (
 def opgauge_ops() -> list[Op]:
     modules = (import_module(f"{__name__}.{name}") for name in _MODULES)
     found = (each for module in modules for each in vars(module).values() if isinstance(each, Op))
-    return list({op.name: op for op in found}.values())
+    return list({op.name: replace(op, separable=True) for op in found}.values())

@@ -1,11 +1,13 @@
 """Elementwise activations."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from opgauge.core.arrays import Array
-from opgauge.ops.answer import Answer, Exact, Kink
+from opgauge.ops.answer import Answer, Exact, Gradients, Kink
 from opgauge.ops.conventions import holding
 from opgauge.ops.families.scalars import ACTIVATION_FAMILIES, PRELU_FAMILIES, PRELU_WEIGHTS
 from opgauge.ops.op import Convention, Definition, op
@@ -13,7 +15,8 @@ from opgauge.ops.probes import slopes_probe
 from opgauge.ops.rounding import in_sigmoid, in_sigmoid_slope, levels, saturating, steps
 from opgauge.ops.tensors import PER_CHANNEL, Tensor
 from opgauge.ops.validation import require_shape
-from opgauge.ops.wide import as_float64, drift, finite, like, magnitude, product, total
+from opgauge.ops.whole import sums
+from opgauge.ops.wide import as_float64, finite, like, magnitude, product, total
 
 
 def activation(
@@ -165,7 +168,9 @@ def _channels_last(plain: Definition, input: Array, weight: Array) -> Answer:
     outputs={"value": PER_CHANNEL},
     probe=slopes_probe,
     ranks=(2, 3, 4),
-    conventions={"channels-last": Convention("channel axis is last", _channels_last)},
+    conventions={
+        "channels-last": Convention("channel axis is last", _channels_last, slice(1, None))
+    },
 )
 def prelu(input: Array, weight: Array) -> Answer:
     """x if x > 0, else weight[c]·x, with channels c on axis 1"""
@@ -181,18 +186,24 @@ def _learned_slopes(input: Array, weight: Array, axis: int) -> Answer:
         rows = array if shared else np.moveaxis(array, axis, 0)
         return np.reshape(rows, (weight.size, input.size // max(1, weight.size)))
 
-    def pullback(upstream: Array) -> dict[str, Exact]:
-        addends = by_weight(np.where(input < 0, input * upstream, 0))
-        terms = magnitude(addends).sum(1).reshape(weight.shape)
-        gradient = Exact(
-            total(addends, 1).reshape(weight.shape),
+    def of_weight(upstream: Array) -> Exact:
+        over, addends = sums(), by_weight(np.where(input < 0, input * upstream, 0))
+
+        def summed(name: str, part: Callable[[], Array]) -> Array:
+            return over.total(name, part).reshape(weight.shape)
+
+        terms = summed("terms", lambda: magnitude(addends).sum(1))
+        return Exact(
+            summed("value", lambda: total(addends, 1)),
             terms,
             terms=terms,
-            drift=(drift(addends, 1) * terms.reshape(-1, 1)).reshape(weight.shape),
-            gain=1 + by_weight(1 + magnitude(upstream)).sum(1).reshape(weight.shape),
-            judged=np.asarray(by_weight(np.isfinite(input)).all(1)).reshape(weight.shape),
-            lost=steps(1 + levels(addends.shape[1]), terms),  # the products, and their sum
+            drift=(over.drift(addends, 1) * terms.reshape(-1, 1)).reshape(weight.shape),
+            gain=1 + summed("gain", lambda: by_weight(1 + magnitude(upstream)).sum(1)),
+            judged=np.asarray(summed("odd", lambda: by_weight(~np.isfinite(input)).sum(1)) == 0),
+            lost=steps(1 + levels(over.count(addends.shape[1])), terms),  # products, and their sum
         )
-        return {**answer.pullback(upstream), "weight": gradient}
+
+    def pullback(upstream: Array) -> Gradients:
+        return {**answer.pullback(upstream), "weight": partial(of_weight, upstream)}
 
     return Answer(answer.value, pullback)

@@ -9,7 +9,8 @@ import numpy as np
 
 from opgauge.core.arrays import Array
 from opgauge.ops.rounding import Lost, levels
-from opgauge.ops.wide import as_float64, drift, like, magnitude, product, total
+from opgauge.ops.whole import Sums, sums
+from opgauge.ops.wide import as_float64, like, magnitude, product, total
 
 Reduction = Literal["none", "mean", "sum"]
 _MEAN_ROUNDINGS = 2
@@ -103,40 +104,53 @@ class Exact:
         stretch = np.abs(signed)
         gain_before = self.gain * stretch
         gain_of_factor = self.scale if factor_gain is None else factor_gain
-        lost = self.lost
+        lost, is_finite = self.lost, stretch.max(initial=0) < np.inf
+
+        def stretched(field: Array | float) -> Array | float:
+            return 0.0 if is_finite and is_nothing(field) else field * stretch
+
         return replace(
             self,
             value=product(factor, self.value),
             scale=product(stretch, np.asarray(self.scale)),
             terms=None if self.terms is None else product(stretch, self.terms),
-            cond=self.cond * stretch,
-            drift=self.drift * stretch,
+            cond=stretched(self.cond),
+            drift=stretched(self.drift),
             gain=1 + gain_before + gain_of_factor,  # the 1 is for the product's own underflow
             kink=self.kink and self.kink.times(signed),
             lost=None if lost is None else lambda u: product(stretch, np.asarray(lost(u))),
         ).rounded(roundings)
 
-    def summed(self, divisor: Array, axis: int | None = None) -> "Exact":
-        """The sum along an axis, or of all elements, over `divisor`."""
-        size, count = (
-            magnitude(divisor),
-            self.value.size if axis is None else self.value.shape[axis],
-        )
+    def summed(self, divisor: Array, axis: int | None = None, over: Sums | None = None) -> "Exact":
+        """The sum along an axis, or of all elements, over `divisor`.
 
-        def share(field: Any) -> Array:
-            return np.asarray(np.broadcast_to(field / size, self.value.shape).sum(axis))
+        One along an axis that may be cut into chunks needs `over=sums()`.
+        """
+        over, size, shape, lost = over or Sums(), magnitude(divisor), self.value.shape, self.lost
 
-        scale, lost, sums = share(self.scale), self.lost, total(self.value, axis)
-        gathered = np.broadcast_to(drift(self.value, axis), sums.shape)
+        def share(name: str, field: Callable[[], Any]) -> Array:
+            def sum_over(by: Any) -> Array:
+                return np.asarray(np.broadcast_to(field() / by, shape).sum(axis))
+
+            return over.share(name, sum_over, size)
+
+        scale = share("scale", lambda: self.scale)
+        totals = over.total("value", lambda: total(self.value, axis))
+        gathered = np.broadcast_to(over.drift(self.value, axis), totals.shape)
         return Exact(
-            np.asarray(sums.reshape(scale.shape) / divisor),
+            np.asarray(totals.reshape(scale.shape) / divisor),
             scale,
-            terms=share(self.sizes),
-            cond=share(self.cond),
-            drift=share(self.drift) + gathered.reshape(scale.shape) * scale,
-            gain=1 + share(self.gain),
-            lost=None if lost is None else lambda u: share(lost(u)),
-        ).rounded(levels(count))
+            terms=share("terms", lambda: self.sizes),
+            cond=share("cond", lambda: self.cond),
+            drift=share("drift", lambda: self.drift) + gathered.reshape(scale.shape) * scale,
+            gain=1 + share("gain", lambda: self.gain),
+            lost=None if lost is None else lambda u: share("lost", partial(lost, u)),
+        ).rounded(levels(over.count(self.value.size if axis is None else shape[axis])))
+
+
+def is_nothing(field: Array | float) -> bool:
+    """Most ops leave a field at its default of 0, which is worth no pass over an array."""
+    return isinstance(field, float) and not field
 
 
 Gradients = dict[str, Any]
@@ -171,17 +185,19 @@ def reduced(
     `gradient` is the first tensor's, from the upstream of each loss, and `others` are by name.
     """
     divisor, divisor_drift = like(losses.value, 1), np.asarray(0.0)
-    roundings = 0
+    roundings, of_losses = 0, sums()
     if reduction == "mean":
         roundings = _MEAN_ROUNDINGS
         if losses.value.size == 0:
             raise Undefined("the mean of no elements")
         if shares is None:
-            divisor = like(losses.value, losses.value.size)
+            divisor = like(losses.value, of_losses.count(losses.value.size))
         else:
-            divisor, divisor_drift = total(shares), drift(shares)
-            if np.any((shares != 0) & (shares != 1)):  # a sum of weights, and not a count
-                roundings += levels(shares.size)
+            of_shares = sums()
+            divisor = of_shares.total("value", lambda: total(shares))
+            divisor_drift = of_shares.drift(shares)
+            if of_shares.total("weights", lambda: np.sum((shares != 0) & (shares != 1))):
+                roundings += levels(of_shares.count(shares.size))  # it is not just a count
         if divisor == 0:
             raise Undefined("a mean in which everything is ignored or has no weight")
 
@@ -201,7 +217,7 @@ def reduced(
 
     if reduction == "none":
         return Answer(losses, pullback)
-    return Answer(divided(losses.summed(divisor)), pullback)
+    return Answer(divided(losses.summed(divisor, over=of_losses)), pullback)
 
 
 def elementwise_loss(

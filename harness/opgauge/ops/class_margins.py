@@ -20,6 +20,7 @@ from opgauge.ops.op import op
 from opgauge.ops.rounding import is_inexact, levels, steps
 from opgauge.ops.tensors import Tensor
 from opgauge.ops.validation import Mismatch, require_rows, require_shape
+from opgauge.ops.whole import once, uncut
 from opgauge.ops.wide import as_float64, drift, finite, like, magnitude, total
 
 _MOST_PAIRS = 2**24
@@ -152,16 +153,23 @@ def multi_margin_loss(
     return _margins(pairs, p, None if weight is None else np.asarray(weight[target]), reduction)
 
 
+def _is_listed(target: Array) -> Array:
+    return np.logical_and.accumulate(target >= 0, -1)
+
+
+def _most_labels(target: Array) -> int:
+    return once("labels", lambda: int(_is_listed(uncut("target", target)).sum(-1).max(initial=1)))
+
+
 def _listed(target: Array) -> Array:
     """The labels before each row's first negative one, without the places that no row uses."""
-    is_listed = np.logical_and.accumulate(target >= 0, -1)
-    return np.where(is_listed, target, -1)[..., : is_listed.sum(-1).max(initial=1)]
+    return np.where(_is_listed(target), target, -1)[..., : _most_labels(target)]
 
 
 def _lists_fit(input: Array, target: Array, **_: object) -> None:
     require_rows("input", input)
     require_shape("target", target, input.shape)
-    if (pairs := input.size * _listed(target).shape[-1]) > _MOST_PAIRS:
+    if (pairs := input.size * _most_labels(target)) > _MOST_PAIRS:
         raise Mismatch(f"{pairs:,} pairs of a label and a class pass the limit of {_MOST_PAIRS:,}")
 
 

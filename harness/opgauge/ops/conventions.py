@@ -4,9 +4,12 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from opgauge.core.arrays import Array
+import numpy as np
+
+from opgauge.core.arrays import Array, is_discrete
 from opgauge.ops.answer import Answer, Exact, Gradients, Undefined, computed
 from opgauge.ops.op import Convention, Definition
+from opgauge.ops.whole import once, uncut
 from opgauge.ops.wide import like
 
 
@@ -28,6 +31,15 @@ def _lead(arguments: Mapping[str, Any]) -> Array:
     return next(iter(arguments.values()))
 
 
+def _of_whole_call(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """With all of the indices, and zeros in the whole shape of the first tensor."""
+    name, lead = next(iter(arguments.items()))
+    arrays = ((k, v) for k, v in arguments.items() if isinstance(v, np.ndarray))
+    indices = {k: uncut(k, array) for k, array in arrays if is_discrete(array)}
+    zeros = np.broadcast_to(like(lead, 0), uncut(name, lead).shape)
+    return {**arguments, **indices, name: zeros, "input": zeros}
+
+
 def holding(description: str, **held: Any) -> Convention:
     """The op with some parameters at fixed values, whatever is asked for."""
     return Convention(description, lambda plain, **arguments: plain(**arguments | held))
@@ -45,7 +57,7 @@ def times(description: str, factor: Callable[..., float]) -> Convention:
 def reducing(description: str, reduction: str, divisor: Callable[..., Any]) -> Convention:
     """For `reduction`, the sum is divided by what `divisor` makes of the arguments.
 
-    It gets the first tensor as `input`, whatever the op calls that.
+    It gets the shape of the first tensor in `input`, whatever the op calls that.
     """
 
     def define(plain: Definition, **arguments: Any) -> Answer:
@@ -53,7 +65,7 @@ def reducing(description: str, reduction: str, divisor: Callable[..., Any]) -> C
             return plain(**arguments)
         if not (lead := _lead(arguments)).ndim:
             raise Undefined("a scalar has no axes")
-        by = like(lead, 0) + divisor(**{"input": lead, **arguments})
+        by = like(lead, 0) + once(description, lambda: divisor(**_of_whole_call(arguments)))
         return scaled(plain(**arguments | {"reduction": "sum"}), 1 / by)
 
     return Convention(description, define)
@@ -63,7 +75,8 @@ def both(outer: Convention, inner: Convention) -> Convention:
     def define(plain: Definition, **arguments: Any) -> Answer:
         return outer.define(partial(inner.define, plain), **arguments)
 
-    return Convention(f"{inner.description}, and {outer.description}", define)
+    whole_axes = outer.whole_axes if inner.whole_axes == slice(0) else slice(None)
+    return Convention(f"{inner.description}, and {outer.description}", define, whole_axes)
 
 
 SUM_NOT_MEAN = {"sum-not-mean": reducing("sum, not mean", "mean", lambda **_: 1)}

@@ -23,6 +23,7 @@ from opgauge.ops.rounding import levels, steps
 from opgauge.ops.softmax import Distribution
 from opgauge.ops.tensors import Tensor
 from opgauge.ops.validation import Mismatch, require_shape
+from opgauge.ops.whole import uncut
 from opgauge.ops.wide import EXP_GAIN, as_float64, drift, finite, like, magnitude, product
 
 
@@ -77,6 +78,8 @@ class _Sequences:
 
     def __init__(self, x: Array, labels: Array, frames: Array, lengths: Array, blank: int) -> None:
         self.frames, self.states = frames, 2 * lengths[:, None] + 1
+        self.levels = levels(2 * int(uncut("target_lengths", lengths).max()) + 1)
+        """Of the sum in which a class adds up the shares of its states."""
         self.is_used = (np.arange(len(x))[:, None] < frames)[..., None]
         self.log_probs = self._as_log_probs(np.where(self.is_used, x, 0))
         self.log_likelihood, posterior = aligned(self.log_probs, labels, frames, lengths, blank)
@@ -112,7 +115,7 @@ class _Sequences:
     def occupancy(self) -> Exact:
         """The posterior, as exp(alpha + beta + loss). It has the absolute error of that sum."""
         scale = self.shares * ((self.frames + self.size)[:, None] + self.surprise)
-        roundings = 1 + levels(int(self.states.max()))  # a class sums the shares of its states
+        roundings = 1 + self.levels
         return Exact(
             self.posterior,
             scale,
@@ -161,7 +164,7 @@ class _OfLogits(_Sequences):
         # the result, on the paths through a class and on the others. Frames round independently.
         along_path = np.sqrt(self.expected(np.square(magnitude(self.log_probs))))
         moved = 2 * self.shares * (1 - self.shares) * (2 * along_path[:, None] + self.surprise)
-        in_sum = (1 + levels(int(self.states.max()))) * self.shares
+        in_sum = (1 + self.levels) * self.shares
         descent = row.pullback(
             self.posterior, np.asarray(occupancy.scale), steps(1, moved + in_sum)
         )
@@ -243,7 +246,7 @@ def _mean_as(description: str, divisor: Callable[[Array], int]) -> Convention:
     def define(plain: Definition, **arguments: Any) -> Answer:
         if arguments["reduction"] != "mean":
             return plain(**arguments)
-        if not (by := divisor(arguments["target_lengths"])):
+        if not (by := divisor(uncut("target_lengths", arguments["target_lengths"]))):
             raise Undefined("a mean over no labels")
         summed = plain(**arguments | {"reduction": "sum"})
         return scaled(summed, 1 / like(arguments["log_probs"], by))
@@ -267,7 +270,9 @@ _OF_THE_CALL = {
     "label-mean": _mean_as("mean divides the sum by the number of labels in the batch", np.sum),
     "sum-not-mean": _mean_as("sum, not mean", lambda lengths: 1),
     "blank-last": Convention("the blank is the last class", _blank_last),
-    "batch-first": Convention("the batch is the first axis, and time the second", _batch_first),
+    "batch-first": Convention(
+        "the batch is the first axis, and time the second", _batch_first, slice(None)
+    ),
 }
 _COMBINED = {
     f"{name}+{inner}": both(convention, _OF_THE_INPUT[inner])

@@ -15,6 +15,7 @@ from opgauge.ops.probes import divergence_probe
 from opgauge.ops.rounding import steps
 from opgauge.ops.tensors import PREDICTION, TARGET
 from opgauge.ops.validation import require_shape
+from opgauge.ops.whole import uncut
 from opgauge.ops.wide import EXP_GAIN, like, magnitude, product
 
 _CLIP = 1e-7
@@ -27,7 +28,7 @@ def _same_shape(input: Array, target: Array, **_: object) -> None:
 def _reduced(input: Array, losses: Exact, slopes: Exact, reduction: Any, **more: Any) -> Answer:
     if reduction != "batchmean":
         return elementwise_loss(losses, slopes, reduction, **more)
-    rows = len(input) if input.ndim else 1
+    rows = len(uncut("input", input)) if input.ndim else 1
     if rows == 0:
         raise Undefined("the mean of no rows")
     return scaled(elementwise_loss(losses, slopes, "sum", **more), 1 / like(input, rows))

@@ -62,7 +62,9 @@ def _glu(input: Array, dim: int, order: int = 1) -> Answer:
         "gate-first": Convention(
             "the first half is the gate", lambda plain, input, dim: _glu(input, dim, order=-1)
         ),
-        "dim=-1": Convention("the last axis is split, whatever dim is", _last_axis),
+        "dim=-1": Convention(
+            "the last axis is split, whatever dim is", _last_axis, slice(-1, None)
+        ),
     },
 )
 def glu(input: Array, dim: int = -1) -> Answer:

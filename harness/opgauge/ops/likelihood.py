@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from typing import Annotated, Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.rounding import is_at, nothing, steps
 from opgauge.ops.tensors import PREDICTION, TARGET
 from opgauge.ops.validation import require_shape
+from opgauge.ops.whole import sums, uncut
 from opgauge.ops.wide import EXP_GAIN, as_float64, like, magnitude, pi, product
 
 _WITHOUT_CONSTANT = {"not-full": holding("full is ignored", full=False)}
@@ -140,6 +142,8 @@ def _gaussian(
     if np.any(var < 0):
         raise Undefined("a variance is negative")
     given = var.reshape(var.shape + (1,) * (input.ndim - var.ndim))
+    lengths = zip_longest(uncut("var", var).shape, uncut("input", input).shape, fillvalue=1)
+    shared = [axis for axis, (own, length) in enumerate(lengths) if own != length]
     v = np.broadcast_to(np.where(given < eps, like(var, eps), given), input.shape)
     error, constant = input - target, np.log(2 * pi(input)) / 2 * full
     ratio, log_v, inverse = error * error / v, np.log(v), 1 / as_float64(v)
@@ -164,8 +168,8 @@ def _gaussian(
         terms = (1 + magnitude(ratio)) * inverse / 2
         gain = (1 + inverse) * (1 + inverse + error.astype(np.float64) ** 2)
         each = Exact((1 - ratio) / v / 2, terms, terms, gain=gain).times(upstream, gain + 4 * terms)
-        for axis in np.flatnonzero(np.not_equal(given.shape, input.shape)):  # one at most
-            each = each.summed(like(var, 1), int(axis))
+        for axis in shared:  # one at most
+            each = each.summed(like(var, 1), axis, sums())
         arrays: dict[str, Any] = {k: a for k, a in vars(each).items() if np.ndim(a)}
         return replace(each, **{name: a.reshape(var.shape) for name, a in arrays.items()})
 
@@ -193,7 +197,7 @@ def _clamped(gradient: Any, var: Array, eps: float) -> Exact:
 @op(
     families=GAUSSIAN_FAMILIES,
     companions={"var": SHARED_VARIANCES},
-    tensors={"target": TARGET, "var": PREDICTION},
+    tensors={"target": TARGET, "var": replace(PREDICTION, lacks_last=True)},
     validate=_variances_fit,
     degree=2,
     probe=gaussian_probe,

@@ -15,7 +15,8 @@ from opgauge.ops.families.draw import Companion, Family
 from opgauge.ops.probes import Probe, plain_probe
 from opgauge.ops.tensors import PREDICTION, Tensor
 from opgauge.ops.validation import Mismatch
-from opgauge.ops.wide import as_float64
+from opgauge.ops.whole import once, uncut
+from opgauge.ops.wide import widened
 
 Definition = Callable[..., Answer]
 _CONTENTS = {"index": "indices, which are whole numbers", "boolean": "true or false"}
@@ -28,6 +29,11 @@ class Convention:
     description: str
     define: Definition
     """Takes the op's own definition, and then every one of its arguments by keyword."""
+    whole_axes: slice = field(default_factory=lambda: slice(0))
+    """Those of the first tensor that a chunk must hold whole.
+
+    They take the place of the axis that an op works `along`, and add to any other mixed axes.
+    """
 
 
 @dataclass(frozen=True)
@@ -57,8 +63,11 @@ class Op:
     """Draws the small inputs on which `port` compares frameworks."""
     fixed_axes: frozenset[str] = frozenset()
     """Those that no probe may cut."""
+    separable: bool = False
+    """Whether `define` may be given a chunk of the call: it mixes no more than its named axes say,
+    and takes all else from `ops.whole`."""
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.define.__name__
 
@@ -132,9 +141,11 @@ class Op:
     def axes(self, name: str, rank: int, lead_rank: int) -> list[str]:
         """The names of the axes of a tensor, or of an output, that has this rank."""
         tensor = self.tensors.get(name) or self.outputs[name]
-        return (tensor.otherwise if tensor.otherwise and rank == lead_rank else tensor).axis_names(
-            rank
-        )
+        if tensor.otherwise and rank == lead_rank:
+            return tensor.otherwise.axis_names(rank)
+        if tensor.lacks_last and rank < lead_rank:
+            return tensor.axis_names(lead_rank)[:rank]
+        return tensor.axis_names(rank)
 
     def has_axis_for(self, rank: int, params: Mapping[str, Any]) -> bool:
         return not self.along or -rank <= params.get(self.along, self.defaults[self.along]) < rank
@@ -156,9 +167,14 @@ class Op:
         return {tensor: params.get(k, self.defaults[k]) for k, tensor in self.opt_in.items()}
 
     def typed(self, arrays: Mapping[str, Any]) -> dict[str, Array]:
-        """In the op's order, each of its declared kind: float64, int64 or bool."""
+        """In the op's order, each of its declared kind: float64, int64 or bool.
+
+        A float array may be the one that was given, so it is not to be changed.
+        """
         with np.errstate(invalid="ignore"):
-            typed = {n: as_float64(arrays[n]).copy() for n in self.tensors if n in arrays}
+            typed = {
+                n: np.asarray(arrays[n], np.float64, order="C") for n in self.tensors if n in arrays
+            }
             for name, array in typed.items():
                 tensor = self.tensors[name]
                 is_float = tensor.otherwise and array.shape == typed[self.lead].shape
@@ -189,16 +205,16 @@ class Op:
             unstated = {**dict.fromkeys(self.tensors), **self.defaults}
             define = partial(self.conventions[convention].define, self.define, **unstated)
         with np.errstate(all="ignore"):
-            widened = {name: _widen(array, wide) for name, array in tensors.items()}
-            answer = define(**widened, **params)
+            arrays = {k: a if is_discrete(a) else widened(a, wide) for k, a in tensors.items()}
+            answer = define(**arrays, **params)
             gives_nan = any(np.isnan(output.value).any() for output in answer.outputs)
-            if gives_nan and not any(np.isnan(as_float64(a)).any() for a in tensors.values()):
+            if gives_nan and not once("has NaN", partial(_has_nan, tensors)):
                 raise Undefined("the infinite inputs leave no limit")
         return answer if "input" in self.tensors else _with_lead(answer, self.lead)
 
 
-def _widen(array: Array, wide: Any) -> Array:
-    return array if is_discrete(array) or array.dtype == wide else as_float64(array).astype(wide)
+def _has_nan(tensors: Mapping[str, Array]) -> bool:
+    return any(np.isnan(uncut(name, array)).any() for name, array in tensors.items())
 
 
 def _with_lead(answer: Answer, lead: str) -> Answer:

@@ -55,7 +55,7 @@ class _Ramp:
     def __init__(self, input: Array, width: int) -> None:
         line, rise = (input + like(input, width / 2)) / width, magnitude(input) / width
         self.is_inside, self._width = (line > 0) & (line < 1), width
-        self.is_near = rise < 0.55
+        self.is_near = is_near = rise < 0.55
         """Elsewhere the gate is 0 or 1, however the steps round."""
 
         def in_line(u: float) -> Array:
@@ -67,7 +67,7 @@ class _Ramp:
         self.gate = Exact(
             gate,
             np.where(self.is_near, 0.5 + rise, size),
-            lost=lambda u: np.where(self.is_near, in_line(u), 2 * u * size),
+            lost=lambda u: np.where(is_near, in_line(u), 2 * u * size),
         )
 
     def kink(self, inner: Array | float, low: float, high: float) -> Branch:

@@ -43,7 +43,7 @@ class Reference(Op):
     order: int = 1
     _recent: dict[Any, Any] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return op_name(self.formula)
 

@@ -13,12 +13,14 @@ def all_ops() -> dict[str, Op]:
     for owner, name, convention in plugins.offered("opgauge_conventions"):
         # Its op may be of a plugin that is not installed. A name that is taken keeps its meaning.
         if (op := ops.get(owner)) and name not in op.conventions:
-            ops[owner] = replace(op, conventions={**op.conventions, name: convention})
+            uncut = replace(convention, whole_axes=slice(None))  # it may mix any of them
+            ops[owner] = replace(op, conventions={**op.conventions, name: uncut})
     return ops
 
 
 def find_op(name: object) -> Op:
-    return all_ops()[choose("op", name, all_ops())]
+    ops = all_ops()
+    return ops[choose("op", name, ops)]
 
 
 # Another machine has the same plugins, so an op's name is all that is sent there.

@@ -48,10 +48,15 @@ class Distribution:
         self._lost: dict[tuple[str, float], Array] = {}
 
     @cached_property
-    def log_p(self) -> Exact:
+    def _log_p(self) -> Exact:
         value = self._shifted - np.log1p(self._others)
         scale = 1 + self.gap + np.log1p(as_float64(self._others))
-        return Exact(value, scale, cond=self.extent, drift=self.drift * scale, lost=self.in_log_p)
+        return Exact(value, scale, cond=self.extent, drift=self.drift * scale)
+
+    @property
+    def log_p(self) -> Exact:
+        """Not kept, as it refers to this object: a cycle would hold each chunk's arrays."""
+        return replace(self._log_p, lost=self.in_log_p)
 
     def _in_exps(self, u: float) -> tuple[Array, Array, Array]:
         """What x - max loses; and, relative to their sizes, its exponentials and their sum."""
@@ -140,7 +145,7 @@ def _along(axis: int, description: str) -> Convention:
         require_axis(input, axis)
         return plain(input, axis)
 
-    return Convention(description, define)
+    return Convention(description, define, slice(axis, axis + 1 or None))
 
 
 _LOGITS = {"input": replace(PREDICTION, masks=True)}

@@ -25,6 +25,8 @@ class Tensor:
     """The parameter whose value marks an index to be left out."""
     otherwise: "Tensor | None" = None
     """What an index tensor is if it has the shape of the op's first tensor."""
+    lacks_last: bool = False
+    """Whether, with fewer axes than the op's first tensor, it lacks the last and not the first."""
 
     def axis_names(self, rank: int) -> list[str]:
         """As in broadcasting, a tensor with too few axes lacks the leading ones.

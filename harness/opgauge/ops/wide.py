@@ -1,10 +1,11 @@
 """Arithmetic in a type wider than the one on trial: float64, or `WIDEST` for float64."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from opgauge.core.arrays import Array
+from opgauge.core.arrays import BLOCK, Array
 from opgauge.core.formats import FORMATS, Format
 
 if np.finfo(np.longdouble).nmant >= 63:
@@ -16,6 +17,7 @@ else:  # it is only float64 on Apple Silicon and Windows
 EXP_GAIN = 3.0
 """Vector code builds exp as 2·2^(k-1)·polynomial, so an underflowed power is multiplied by 2·√2."""
 _MOST_DRIFT = 1 / 256
+_CROWDS, _REPEATS = 32, 16
 
 
 def wide_type(*formats: Format) -> Any:
@@ -25,6 +27,10 @@ def wide_type(*formats: Format) -> Any:
 def as_float64(values: Any) -> Array:
     """In float64, which is enough for an error scale and much quicker than a wider type."""
     return np.asarray(values).astype(np.float64, copy=False)
+
+
+def widened(values: Array, wide: Any) -> Array:
+    return values if values.dtype == wide else as_float64(values).astype(wide, copy=False)
 
 
 def magnitude(values: Any) -> Array:
@@ -50,7 +56,8 @@ def total(values: Array, axis: int | tuple[int, ...] | None = None) -> Array:
 
 def product(factor: Array, values: Array) -> Array:
     """A product in which a zero factor wins over an infinity, as in 0·log 0."""
-    return np.where(factor == 0, 0, factor * values)
+    is_zero, result = np.equal(factor, 0), np.asarray(factor * values)
+    return np.where(is_zero, 0, result) if is_zero.any() else result
 
 
 def decimal(wide: Array, digits: str) -> Array:
@@ -123,17 +130,43 @@ def drift(addends: Array, axis: int | None = None) -> Array:
     Rounding errors mostly cancel and grow as sqrt(n). They share a sign, and grow as n/2, when
     many addends look alike to the accumulator: equal ones, or ones dwarfed by the sum.
     """
-    eps = FORMATS["float64" if addends.dtype == WIDEST else "float32"].eps
-    count = addends.size if axis is None else addends.shape[axis]
-    unbiased = np.sqrt(count) * eps
-    biased = min(count / 2 * eps, _MOST_DRIFT)
+    rows, eps = in_rows(addends, axis), accumulator_eps(addends)
+    known = drift_of_any(rows.shape[-1], eps)
+    return drift_of(np.abs(as_float64(rows), order="C"), eps, axis) if known is None else known
+
+
+def in_rows(addends: Array, axis: int | None) -> Array:
+    """With the addends of each sum on the last axis."""
+    return addends.reshape(-1) if axis is None else np.moveaxis(addends, axis, -1)
+
+
+def accumulator_eps(addends: Array) -> float:
+    return FORMATS["float64" if addends.dtype == WIDEST else "float32"].eps
+
+
+def _drifts(count: int, eps: float) -> tuple[float, float]:
+    """Unbiased and biased."""
+    return math.sqrt(count) * eps, min(count / 2 * eps, _MOST_DRIFT)
+
+
+def drift_of_any(count: int, eps: float) -> Array | None:
+    """The drift of a sum so short or so long that its addends make no difference."""
+    unbiased, biased = _drifts(count, eps)
     if biased <= unbiased:
         return np.asarray(unbiased)
-    sizes = magnitude(addends)
-    sizes = np.sort(sizes.ravel() if axis is None else np.moveaxis(sizes, axis, -1))
-    step = eps * sizes.sum(-1, keepdims=True)
-    crowd, repeats = max(1, count // 32), 16
-    alike = (sizes[..., crowd:] - sizes[..., :-crowd] <= step).any(-1)
-    alike |= (sizes[..., repeats:] == sizes[..., :-repeats]).any(-1)
+    # If each crowd spanned more than a step, the sum would pass (1 + 2 + ... + 30)·crowd steps.
+    return np.asarray(biased) if sum(range(_CROWDS - 1)) * (count // _CROWDS) * eps >= 1 else None
+
+
+def drift_of(sizes: Array, eps: float, axis: int | None) -> Array:
+    """From the sizes of the addends, in rows, which it sorts in place."""
+    count = sizes.shape[-1]
+    sizes.sort()
+    step, crowd = eps * sizes.sum(-1, keepdims=True), max(1, count // _CROWDS)
+    alike = (sizes[..., _REPEATS:] == sizes[..., :-_REPEATS]).any(-1)
+    for start in range(0, count - crowd, BLOCK):
+        highs = sizes[..., start + crowd : start + crowd + BLOCK]
+        alike |= (highs - sizes[..., start : start + highs.shape[-1]] <= step).any(-1)
+    unbiased, biased = _drifts(count, eps)
     allowed = np.where(alike, biased, unbiased)
     return allowed if axis is None else np.expand_dims(allowed, axis)

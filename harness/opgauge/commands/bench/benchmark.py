@@ -15,7 +15,7 @@ from opgauge.cases.tailor import tailored
 from opgauge.core.arrays import Shape, is_discrete, shape_text
 from opgauge.core.errors import BackendError, UsageError
 from opgauge.core.faults import Reach, Timing
-from opgauge.engine.attempt import Attempt
+from opgauge.engine.attempt import Attempt, measure_together
 from opgauge.engine.subjects import Subject
 from opgauge.judge.trial import Trial
 from opgauge.worker import stopwatch
@@ -64,7 +64,7 @@ class Benchmark:
         """Of each tensor and each output, at full size."""
         trial, op, rank = self.trial, self.trial.op, len(self.shape)
         own = {name: array.shape for name, array in trial.tensors.items()}
-        own |= {output.name: trial.truths()[output][0].shape for output in trial.outputs}
+        own |= {output.name: trial.forms()[output].shape for output in trial.outputs}
         return {
             name: tuple(
                 self._full_length(axis, length)
@@ -150,11 +150,11 @@ class Benchmark:
         for subject, outcomes, own in zip(subjects, futures, kept, strict=True):
             attempts = [(t, outcome.result()) for t, outcome in zip(trials, outcomes, strict=True)]
             attempts += [(self._whole, outcome) for outcome in own if outcome]
-            made = [
-                Attempt(subject, trial, quantity, outcome).or_tamed()
-                for trial, outcome in attempts
-                for quantity in trial.quantities
-            ]
+            made = []
+            for trial, outcome in attempts:
+                each = [Attempt(subject, trial, quantity, outcome) for quantity in trial.quantities]
+                measure_together(trial, each)
+                made += [attempt.or_tamed() for attempt in each]
             forward = [attempt for attempt in made if not attempt.quantity.is_gradient]
             found.append(
                 {PASSES[0]: self._worst(forward, reach), PASSES[1]: self._worst(made, reach)}

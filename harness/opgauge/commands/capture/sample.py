@@ -14,6 +14,7 @@ from opgauge.core.arrays import Array, Shape
 from opgauge.core.errors import Unsupported
 from opgauge.core.formats import FORMATS, dtype_name
 from opgauge.ops.answer import Undefined
+from opgauge.ops.evaluation import require_answer
 from opgauge.ops.op import Op
 from opgauge.ops.validation import Mismatch
 from opgauge.worker.layouts import LAYOUTS
@@ -101,7 +102,7 @@ def with_answer(sample: Sample, call: ModelCall) -> Sample:
     """
     op = sample.op
     try:
-        op.evaluate(op.typed(sample.arrays), sample.params, np.dtype(np.float64))
+        require_answer(op, op.typed(sample.arrays), sample.params)
     except Undefined as reason:
         size = sample.arrays[op.lead].size
         shorter = take_sample(op, call, size // 2)
