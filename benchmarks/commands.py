@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import runpy
 import tempfile
 import time
 from pathlib import Path
@@ -9,18 +10,56 @@ from pathlib import Path
 from measure import measure
 
 KERNELS = """
-import torch
+import torch, torch.nn.functional as F
+def wide(x):
+    return x.float() if x.itemsize < 4 else x
+def tanh(x):
+    return x.tanh()
 def softmax(x, dim=-1):
-    return x.float().softmax(dim) if x.itemsize < 4 else x.softmax(dim)
+    return wide(x).softmax(dim)
+def cross_entropy(x, target, reduction="mean"):
+    return F.cross_entropy(wide(x), target, reduction=reduction)
+def triplet_margin_loss(a, p, n, reduction="mean"):
+    return F.triplet_margin_loss(wide(a), wide(p), wide(n), reduction=reduction)
+def ctc_loss(x, targets, frames, lengths, reduction="mean"):
+    return F.ctc_loss(wide(x).clamp(min=-1e4), targets, frames, lengths, reduction=reduction)
 """
-TESTS = "import opgauge, kernels\ntest_it = opgauge.suite(kernels.softmax, 'softmax')"
+CHECKED = ("tanh", "softmax", "cross_entropy", "triplet_margin_loss", "ctc_loss")
+JAX_KERNELS = "import jax\ntanh = lambda x: jax.numpy.tanh(x)"
+MODEL = """
+import opgauge, sys, torch
+from torch import nn
+rows, classes = map(int, sys.argv[1:])
+model = nn.Sequential(nn.Linear(64, 512), nn.GELU(), nn.Linear(512, classes))
+with opgauge.capture(f"captured-{rows}"), torch.autocast("cpu", torch.bfloat16):
+    nn.functional.cross_entropy(model(torch.randn(rows, 64)), torch.randint(classes, (rows,)))
+"""
 
 
-def show(name, *command):
-    run = measure(*command)
+def show(name, *command, rounds=1):
+    """The median of the rounds."""
+    runs = sorted((measure(*command) for _ in range(rounds)), key=lambda run: run.seconds)
+    run = runs[rounds // 2]
     print(
-        f"{name:34} {run.seconds:6.2f} s  {run.own_peak_mb:5.0f} MB  exit {run.status}", flush=True
+        f"{name:42} {run.seconds:6.2f} s  {run.own_peak_mb:5.0f} MB  exit {run.status}", flush=True
     )
+
+
+def checks():
+    for op in CHECKED:
+        show(f"check, {op}", "opgauge", "check", f"kernels:{op}", "--op", op, rounds=3)
+        test = f"import opgauge, kernels\ntest_it = opgauge.suite(kernels.{op}, {op!r})"
+        Path(f"test_{op}.py").write_text(test)
+        show(f"pytest suite, {op}", "pytest", f"test_{op}.py")
+    in_jax = ("jax_kernels:tanh", "--op", "tanh", "--framework", "jax")
+    show("check, tanh in JAX", "opgauge", "check", *in_jax)
+
+
+def captured(rows, classes):
+    show(f"a model with a capture, {rows}x{classes}", "model", rows, classes)
+    for command in ("run", "bench"):
+        chosen = (f"captured-{rows}", "--backend", "torch", "--backend", "jax", "--out", rows)
+        show(f"{command} of it", "opgauge", command, *chosen)
 
 
 def commands(count):
@@ -45,28 +84,25 @@ def in_process():
 
     import opgauge
 
-    functions = {"tanh": torch.tanh, "softmax": lambda x, dim=-1: x.softmax(dim)}
-    functions |= {op: getattr(torch.nn.functional, op) for op in ("mse_loss", "cross_entropy")}
+    kernels = runpy.run_path("kernels.py")
     opgauge.check(torch.relu, "relu", cases="dying")
-    for op, function in functions.items():
-        for dtype in ("float32", "float64"):
-            start = time.perf_counter()
-            opgauge.check(function, op, dtypes=dtype)
-            print(
-                f"{f'opgauge.check, {op}, {dtype}':42} {time.perf_counter() - start:6.2f} s",
-                flush=True,
-            )
+    for op in CHECKED:
+        start = time.perf_counter()
+        opgauge.check(kernels[op], op)
+        print(f"{f'opgauge.check, {op}':42} {time.perf_counter() - start:6.2f} s", flush=True)
 
 
 with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-    Path("kernels.py").write_text(KERNELS)
-    Path("test_it.py").write_text(TESTS)
-    show("--help", "opgauge", "--help")
-    show("list", "opgauge", "list")
-    show("check, four dtypes", "opgauge", "check", "kernels:softmax", "--op", "softmax")
-    show("pytest suite, four dtypes", "pytest", "test_it.py")
-    show("port", "opgauge", "port", "cross_entropy", "--from", "torch", "--to", "jax")
+    for name, text in {"kernels": KERNELS, "jax_kernels": JAX_KERNELS, "model": MODEL}.items():
+        Path(f"{name}.py").write_text(text)
+    show("--help", "opgauge", "--help", rounds=3)
+    show("list", "opgauge", "list", rounds=3)
+    checks()
+    in_process()
+    for op in ("cross_entropy", "ctc_loss"):
+        show(f"port, {op}", "opgauge", "port", op, "--from", "torch", "--to", "jax")
     show("sweep, 16 bits", "opgauge", "sweep", "--backend", "torch", "--dtype", "float16")
+    captured(32, 100)
+    captured(2048, 32000)
     commands(100)
     commands(1000)
-    in_process()
