@@ -14,12 +14,27 @@ from opgauge.core.arrays import parse_shape
 from opgauge.core.faults import DEATHS, FAULTY, LOUD, Kind, Reach
 from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
 from opgauge.core.quantities import Quantity
+from opgauge.judge.clues import Clue
 from opgauge.judge.evidence import oddness
 from opgauge.results.rows import Change, ResultRow, SweepRow
 from opgauge.results.tables import rows_of
 
 _DIGITS = {"float16": 5, "bfloat16": 4, "float32": 9, "float64": 17}
 _SLIGHT_SHARE, _SLIGHT_ERROR = 0.1, 1e-3
+_LOOK = "On the mildest input, hold each step against the same step in float64."
+_WHERE_TO_LOOK: dict[Clue | Kind, str] = {
+    Clue.SIZE: "Look at what changes at that size: a last, partial block, or a sum that overflows.",
+    Clue.RANK: "Look at how the leading axes are flattened, or check only your ranks with `ranks`.",
+    Clue.ARGUMENT: "Hold the handling of that argument against its definition in torch.",
+    Kind.RAISES: "Handle this input, or raise opgauge.Unsupported if it is not meant to work.",
+    Kind.CRASHES: "Look for a load or a store out of bounds at this shape and layout.",
+    Kind.HANGS: "Look for a loop that this input never ends, or raise the timeout.",
+    Kind.GAVE_UP: "Mend the crashes or hangs that came before these cases.",
+    Kind.WRONG_SHAPE: "Check the reduction, and which axes are kept.",
+    Kind.NARROWER_DTYPE: "Return the input's dtype.",
+    Kind.NAN: "Find the first step that gives NaN: 0·inf, inf - inf, 0/0 or log(-x).",
+    Kind.INFINITE: "Find the first step that overflows or takes the log of 0, and reorder it.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +83,8 @@ class Finding:
     @property
     def is_slight(self) -> bool:
         """Whether the mildest inputs of its reach give errors that training would hardly feel."""
-        return all(
-            abs(row.mildest_got - row.mildest_expected)
-            < max(_SLIGHT_SHARE * abs(row.mildest_expected), _SLIGHT_ERROR)
-            for row in self.rows
-            if row.reach == self.reach and not _hides_another(row)
-        )
+        own = (row for row in self.rows if row.reach == self.reach and not _hides_another(row))
+        return all(map(_is_slight, own))
 
     def within(self, dtype: str) -> Self:
         """As a user of one dtype meets it. Its reach may be farther, and its id is not kept."""
@@ -86,7 +97,13 @@ class Finding:
 
     @property
     def remedy(self) -> str:
-        return self.worst.remedy
+        """What fails a run always has one, if only where to look."""
+        row = self.worst
+        if row.remedy or not row.fails:
+            return row.remedy
+        return (
+            row.clue.remedy or _WHERE_TO_LOOK.get(row.clue) or _WHERE_TO_LOOK.get(row.kind, _LOOK)
+        )
 
     @property
     def id(self) -> str:
@@ -224,6 +241,13 @@ def _clarity(row: ResultRow) -> tuple[Any, ...]:
 def _hides_another(row: ResultRow) -> bool:
     """A known row is filed under its worst fault. A mild, silent one in it has another reason."""
     return row.known and row.kind in LOUD and math.isfinite(row.mildest_got)
+
+
+def _is_slight(row: ResultRow) -> bool:
+    """A tail may be all wrong and still tiny. A whole softmax of zeros is not such a tail."""
+    error = abs(row.mildest_got - row.mildest_expected)
+    is_tail = error < _SLIGHT_ERROR and row.failed < row.size
+    return is_tail or error < _SLIGHT_SHARE * abs(row.mildest_expected)
 
 
 def _mildness(row: ResultRow) -> tuple[Any, ...]:

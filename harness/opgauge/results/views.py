@@ -194,9 +194,7 @@ def sweep_remark(row: SweepRow) -> str:
     """Rounding to the dtype errs by up to half an ulp, so a whole sweep far under that did not."""
     is_whole = row.inputs == 2 ** FORMATS[row.dtype].bits
     is_wider = is_whole and 0 < row.max_ulps < _UNROUNDED_ULPS
-    return (
-        f"It is so far under half an ulp as it returns a wider dtype than {row.dtype}." * is_wider
-    )
+    return f"It returns a wider dtype than {row.dtype}, so it hardly rounds." * is_wider
 
 
 def notes(results: Results) -> list[str]:

@@ -1,1 +1,1 @@
-"""One offline HTML page. `page` gathers its content, `figures` its plots."""
+"""One offline page. `data` says what it shows, and `scripts` draw the screen that its URL names."""

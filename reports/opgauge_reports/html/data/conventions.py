@@ -9,6 +9,8 @@ import pandas as pd
 from opgauge import Results
 
 _MOST_CELLS = 1000
+_COLUMNS = ["op", "case", "backend", "dtype", "verdict", "cause", "arguments", "convention"]
+_COLUMNS += ["kink", "composed"]
 _AROUND_BEHAVIOUR = re.compile(r"^.*?: (?=raises|returns|silently|crashes|hangs)|(?<=Error):.*")
 Row = dict[str, Any]
 Cell = tuple[str, str, str, str]
@@ -16,15 +18,16 @@ Cell = tuple[str, str, str, str]
 
 
 def topics(results: Results) -> list[tuple[str, list[Row]]]:
-    frame, meta = results.frame, results.meta
+    frame, meta = results.frame[_COLUMNS], results.meta
     defaults = _rows((d["op"], "", d["backend"], d["behaviour"]) for d in meta.get("defaults", ()))
     differing = [row for row in defaults if len(set(row["cells"].values())) > 1]
-    return [
+    found = [
         ("The usual call, with no parameters", differing),
         ("Judged by a declared convention", _rows(_declared(frame, meta.get("conventions", {})))),
         ("Gradient at the kink", _rows(_kinks(frame))),
         ("Inputs with no answer", _rows(_undefined(frame))),
     ]
+    return [(topic, rows) for topic, rows in found if rows]
 
 
 def _rows(cells: Iterable[Cell]) -> list[Row]:
@@ -38,7 +41,12 @@ def _rows(cells: Iterable[Cell]) -> list[Row]:
 def _declared(frame: pd.DataFrame, descriptions: dict[str, str]) -> Iterator[Cell]:
     followed = frame[frame["convention"] != ""].drop_duplicates(["op", "backend"])
     for row in followed.itertuples():
-        yield row.op, "", row.backend, descriptions[f"{row.op} {row.convention}"]
+        yield (
+            row.op,
+            "",
+            row.backend,
+            descriptions.get(f"{row.op} {row.convention}", row.convention),
+        )
 
 
 def _kinks(frame: pd.DataFrame) -> Iterator[Cell]:

@@ -1,0 +1,1 @@
+"""What the page shows, as JSON. Numbers are text, as the terminal prints them."""
