@@ -20,7 +20,7 @@ from opgauge.results.rows import Change, ResultRow, SweepRow
 from opgauge.results.tables import rows_of
 
 _DIGITS = {"float16": 5, "bfloat16": 4, "float32": 9, "float64": 17}
-_SLIGHT_SHARE, _SLIGHT_ERROR = 0.1, 1e-3
+_SLIGHT_SHARE, _SLIGHT_ERROR, _LONG = 0.1, 1e-3, 1000
 _LOOK = "On the mildest input, hold each step against the same step in float64."
 _WHERE_TO_LOOK: dict[Clue | Kind, str] = {
     Clue.SIZE: "Look at what changes at that size: a last, partial block, or a sum that overflows.",
@@ -244,9 +244,9 @@ def _hides_another(row: ResultRow) -> bool:
 
 
 def _is_slight(row: ResultRow) -> bool:
-    """A tail may be all wrong and still tiny. A whole softmax of zeros is not such a tail."""
+    """A tail may be all wrong and still tiny. A long softmax of zeros is not such a tail."""
     error = abs(row.mildest_got - row.mildest_expected)
-    is_tail = error < _SLIGHT_ERROR and row.failed < row.size
+    is_tail = error < _SLIGHT_ERROR and row.failed < max(row.size, _LONG)
     return is_tail or error < _SLIGHT_SHARE * abs(row.mildest_expected)
 
 

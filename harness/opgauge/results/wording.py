@@ -10,7 +10,7 @@ from opgauge.core.faults import Kind, Reach
 from opgauge.core.formats import FORMATS
 from opgauge.results.attempts import attempts
 from opgauge.results.findings import Finding
-from opgauge.results.rows import SweepRow
+from opgauge.results.rows import Change, SweepRow
 from opgauge.results.tables import TABLES_OF, rows_of
 
 if TYPE_CHECKING:
@@ -32,8 +32,11 @@ def outcome(results: "Results") -> str:
     failing = sum(finding.fails for finding in listed)
     statuses = Counter(finding.status for finding in listed)
     known, excused = statuses["known"], statuses["excused"]
+    grown, lost = statuses[Change.GROWN], statuses[Change.ACCURACY_LOST]
     counts = [
-        (failing, "new finding"),
+        (failing - grown - lost, "new finding"),
+        (grown, "grown finding"),
+        (lost, "less accurate finding"),
         (len(results.problems), "problem"),
         (known, "known finding"),
         (excused, "excused finding"),

@@ -10,7 +10,7 @@ function filterBar(filters) {
   const useful = filters.filter(([name, , options]) => !options || options.length > 1 || route[name]);
   const nothing = Object.fromEntries(useful.map(([name]) => [name, ""]));
   function clear() {
-    history.pushState(null, "", here(nothing));
+    history.pushState({ focused: controls().indexOf(document.querySelector("[name]:is(select, input)")) }, "", here(nothing));
     show();
   }
   const events = { oninput: change, onsubmit: (event) => event.preventDefault() };

@@ -29,11 +29,12 @@ function nextSteps(finding, dtype, script) {
 function waysAround({ op, backend, mildest: { dtype }, parts }) {
   const places = (parts[dtype].rightIn ?? []).map(([backend, dtype]) => ({ op, backend, dtype }));
   const named = (cells, name) => between(cells.map((cell) => cellLink(cell, cell[name])), ", ");
-  const dtypes = places.filter((place) => place.backend === backend && !(place.dtype in parts));
+  const isWider = (other) => DATA.dtypes[other].most > DATA.dtypes[dtype].most;
+  const dtypes = places.filter((place) => isWider(place.dtype) && !(place.dtype in parts));
   const backends = places.filter((place) => place.backend !== backend);
   return [
     dtypes.length > 0
-      ? [h("b", "Compute this op in another dtype."), " The same cases are right in ", named(dtypes, "dtype"), ". "]
+      ? [h("b", "Compute this op in a wider dtype."), " The same cases are right in ", named(dtypes, "dtype"), ". "]
       : h("b", "Keep such inputs from this op, or write it yourself. "),
     backends.length > 0 && [`In ${dtype} they are right on `, named(backends, "backend"), "."],
   ];

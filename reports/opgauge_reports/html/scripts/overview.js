@@ -40,7 +40,8 @@ function picker() {
     table([["", (backend) => link("overview", { backend }, backend)], ...dtypes.map((dtype) => [dtype, number(dtype), "n"])], backends));
 }
 
-const caveats = () => DATA.caveats.map((text) => note(explained(text)));
+// The reviewer of a baseline reads these first, and everyone else after the findings.
+const caveats = (isFirst = false) => isFirst === Boolean(DATA.baseline) && DATA.caveats.map((text) => note(explained(text)));
 
 function ofFunction(found) {
   const [first, ...others] = found;
@@ -85,6 +86,7 @@ SCREENS.overview = {
     DATA.stopped && h("p", `The run was stopped: ${DATA.stopped}.`),
     lines("wrong", "fails", DATA.problems),
     lines("accurate", "fixed", DATA.fixed),
+    caveats(true),
   ],
   filters: () => (DATA.cells.length + DATA.sweeps.length ? [BACKEND, DTYPE] : [DTYPE]),
   body() {

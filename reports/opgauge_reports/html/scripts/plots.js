@@ -53,8 +53,8 @@ function purgePlots() {
   all(".js-plotly-plot").forEach((canvas) => plotly().purge(canvas));
 }
 
-// Okabe and Ito's palette holds up for colour-blind readers. Shapes and dashes say the same.
-const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#999999"];
+// Okabe and Ito's palette for colour-blind readers, with a blue that shows in the dark. Shapes and dashes say the same.
+const COLOURS = ["#1f88cc", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#999999"];
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "star", "hexagon"];
 const DASHES = ["solid", "dash", "dot", "dashdot", "longdash"];
 

@@ -43,6 +43,8 @@ function showBody() {
   document.getElementById("tabs").replaceChildren(
     ...tabs.sort(([, a], [, b]) => a.place - b.place).map(([id, { tab }]) =>
       h("a", { href: url(id), "aria-current": id === route.screen && "page" }, tab)));
+  const current = document.querySelector("[aria-current]");
+  if (current) current.parentNode.scrollLeft = current.offsetLeft - 120; // on a phone, the tabs scroll
   document.title = `${document.querySelector("h1")?.textContent ?? DATA.outcome} · opgauge`;
   fitTables();
 }

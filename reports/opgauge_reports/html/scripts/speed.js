@@ -104,7 +104,7 @@ function timingTable(rows) {
     ["backend", (row) => row.backend, "case"],
     ["accuracy", (row) => badge(row.excused ? "excused" : row.verdict)],
     ...Object.entries(numbers).map(([heading, name]) => [heading, (row) => row[name], "n"]),
-  ], ordered, (row) => !row.excused && row.cause);
+  ], ordered, (row) => !row.excused && row.cause && `${row.backend}: ${row.cause}`);
 }
 
 function speedGate({ headings, rows }) {
