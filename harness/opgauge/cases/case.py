@@ -122,13 +122,19 @@ class Case:
 
     def tensors(self, seed: int, format: Format) -> dict[str, Array]:
         storage = self.precision(format).storage
-        arrays = self.unrounded(seed, format).items()
-        return {
-            name: a.astype(self.integers.get(name, a.dtype))
-            if is_discrete(a)
-            else storage(name).round(a)
-            for name, a in arrays
-        }
+
+        def stored(name: str, array: Array) -> Array:
+            if is_discrete(array):
+                return array.astype(self.integers.get(name, array.dtype))
+            given = getattr(self.sources.get(name), "values", None)  # such as a user's own tensor
+            if given is not None and (given.shape, given.dtype) == (
+                array.shape,
+                storage(name).dtype,
+            ):
+                array = given
+            return storage(name).stored(array)
+
+        return {name: stored(name, a) for name, a in self.unrounded(seed, format).items()}
 
 
 Cases = Mapping[tuple[str, str], Case]

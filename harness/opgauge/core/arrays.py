@@ -35,6 +35,15 @@ def blocks(array: Array) -> Iterator[tuple[int, Array]]:
     return ((start, flat[start : start + BLOCK]) for start in range(0, flat.size, BLOCK))
 
 
+def same_bits(a: Array, b: Array) -> bool:
+    if a.dtype != b.dtype or a.shape != b.shape:
+        return False
+    if a.size <= BLOCK:
+        return a.tobytes() == b.tobytes()
+    pairs = zip(blocks(a), blocks(b), strict=True)
+    return all(x.tobytes() == y.tobytes() for (_, x), (_, y) in pairs)
+
+
 def shape_text(shape: Shape) -> str:
     return "x".join(map(str, shape)) or "scalar"
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from opgauge.core.arrays import Array, is_discrete
+from opgauge.core.arrays import Array, is_discrete, same_bits
 from opgauge.core.faults import FAULTY, SOUND, Kind, Reach, all_excused
 from opgauge.core.quantities import Quantity
 from opgauge.core.usage import Sequence
@@ -62,6 +62,18 @@ class Attempt:
     @property
     def passes(self) -> bool:
         return self.judgement.verdict in SOUND
+
+    def is_same_as(self, other: "Attempt") -> bool:
+        """Whether another at the same quantity of the trial has all that a verdict rests on."""
+
+        def besides_numbers(attempt: Attempt) -> tuple[object, ...]:
+            outcome = attempt.outcome
+            shapes = {q: [array.shape for array in each] for q, each in outcome.arrays.items()}
+            failures = outcome.value_failure, outcome.gradient_failure, outcome.second_failure
+            return attempt.conventions, shapes, failures, outcome.side_effects
+
+        is_alike = all(map(same_bits, self.arrays, other.arrays))
+        return is_alike and besides_numbers(self) == besides_numbers(other)
 
     def is_excused(self, limit: Reach) -> bool:
         return self.fails and all_excused(self.evidence.faults, limit)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,16 +39,27 @@ def record(trial: Trial, attempts: Sequence[tuple[Subject, Call, Outcome]]) -> R
         if len(results := _last_results(each)) > 1
     }
     measure_together(trial, itertools.chain(*made.values()), disagreements.values())
-    for quantity, each in made.items():
+    for quantity, own in made.items():
+        each = list(_judged_once(own))
         rows = [_row(attempt.or_tamed(), facts) for attempt in each]
-        for row, is_composed in zip(rows, composed, strict=True):
-            row.composed = is_composed
+        for row, (subject, _, _), is_composed in zip(rows, attempts, composed, strict=True):
+            row.backend, row.composed = subject.name, is_composed
         tables["results"] += rows
         compared = {i: rows[i] for i, first in enumerate(each) if first.judgement.element >= 0}
         if quantity in disagreements:
             tables["disagreement"] += disagreements[quantity].rows(compared)
         tables["samples"] += _samples([(row, each[i]) for i, row in compared.items()])
     return tables
+
+
+def _judged_once(attempts: Sequence[Attempt]) -> Iterator[Attempt]:
+    """Backends often agree to the bit. Then the first that passes stands for the others."""
+    passed: list[Attempt] = []
+    for attempt in attempts:
+        twin = next((other for other in passed if attempt.is_same_as(other)), None)
+        if not twin and attempt.passes:
+            passed.append(attempt)
+        yield twin or attempt
 
 
 def _samples(compared: Sequence[tuple[ResultRow, Attempt]]) -> list[SampleRow]:

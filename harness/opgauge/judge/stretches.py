@@ -8,11 +8,13 @@ import numpy as np
 from opgauge.core.arrays import Array, blocks
 from opgauge.core.faults import Fault, Kind, Reach
 from opgauge.judge.measurement import Measurement
+from opgauge.judge.ordering import places_in_order
 from opgauge.judge.reach import REACHES
 
 NEAR_THE_EDGE = 0.5
 """Of the budget. Past this, rounding on another CPU may carry an error over it."""
 _MOST_STRETCHES = 256
+_KINDS = (Kind.NAN, Kind.INFINITE, Kind.HIDDEN, Kind.ZERO, Kind.INEXACT)
 _NEAR, _WRONG = 1, 2
 """An element's mark. That of a wrong one has the rank of its reach added."""
 _MARKS = {_WRONG + rank: reach for rank, reach in enumerate(REACHES)} | {_NEAR: Reach.UNKNOWN}
@@ -72,10 +74,7 @@ class Stretches:
         trial = self._trial
         if not (trial.op.elementwise and trial.follows_lead(self._quantity)):
             return None
-        return _places_in_order(trial.lead)
-
-
-_KINDS = (Kind.NAN, Kind.INFINITE, Kind.HIDDEN, Kind.ZERO, Kind.INEXACT)
+        return places_in_order(trial.lead)
 
 
 def _notable(measured: Measurement) -> Iterator[tuple[Kind, Array, Array]]:
@@ -86,17 +85,6 @@ def _notable(measured: Measurement) -> Iterator[tuple[Kind, Array, Array]]:
     for kind, mask in measured.kinds(indices).items():
         if mask.any():
             yield kind, indices[mask], used[mask]
-
-
-def _places_in_order(array: Array) -> Array:
-    """Where each element comes in a stable sort."""
-    keys = array if array.itemsize >= 4 else array.astype(np.float32)
-    order = np.argsort(keys, axis=None, kind="stable")
-    del keys
-    places = np.empty(array.size, np.int32)
-    for start, block in blocks(order):
-        places[block] = np.arange(start, start + block.size)
-    return places
 
 
 def _runs(marks: Array, mark: int) -> tuple[Array, Array, Array]:

@@ -67,7 +67,7 @@ class _Pairs:
             self.spread(each.sizes),
             drift=(sums * is_label + drift(each.value, -2).max(initial=0)) * scale,
             gain=1 + self.spread(np.ones(shape)),
-            judged=~np.isnan(self.argument.value).any((-2, -1), keepdims=True).squeeze(-1),
+            judged=~np.expand_dims(np.isnan(self.argument.value).any((-2, -1)), -1),
             lost=lost,
         )
 

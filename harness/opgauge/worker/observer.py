@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opgauge.adapter import Function
-from opgauge.core.arrays import Array, is_discrete
+from opgauge.core.arrays import Array, is_discrete, same_bits
 from opgauge.core.faults import Fault, Kind
 from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.core.usage import Sequence
@@ -146,7 +146,7 @@ class Observer:
         for name, tensor in self._by_output(result).items():
             value = self.adapter.fetch(tensor)
             kept = self.outcome.arrays.setdefault(Quantity(name), [])
-            if not any(_same_bits(value, other) for other in kept):
+            if not any(same_bits(value, other) for other in kept):
                 kept.append(np.array(value))  # a kernel may reuse its output buffer
 
     def keep_gradients(self, gradients: Any) -> None:
@@ -189,7 +189,7 @@ class Observer:
     def _differs(self, before: Array, tensor: Any) -> bool:
         after = self.adapter.fetch(tensor)
         # Placing an array may narrow its labels or rewrite a NaN's payload.
-        return not _same_bits(before, after) and not np.array_equal(
+        return not same_bits(before, after) and not np.array_equal(
             before.astype(float), after.astype(float), equal_nan=True
         )
 
@@ -203,7 +203,7 @@ class Observer:
         if after.shape != expected.shape or after.dtype != expected.dtype:
             return False  # it has another buffer now
         view_of(after, before, strides, offset)[...] = before
-        return not _same_bits(after, expected)
+        return not same_bits(after, expected)
 
 
 def _failure_of(action: Function) -> Fault | None:
@@ -212,7 +212,3 @@ def _failure_of(action: Function) -> Fault | None:
     except (Exception, SystemExit) as error:
         return Fault.of_exception(error)
     return None
-
-
-def _same_bits(a: Array, b: Array) -> bool:
-    return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()

@@ -34,7 +34,7 @@ class Capture:
 
 @contextmanager
 def capture(
-    folder: str | os.PathLike[str], *, max_elements: int = 2**20, max_cases: int = 50
+    folder: str | os.PathLike[str], *, max_elements: int = 2**22, max_cases: int = 50
 ) -> Iterator[Capture]:
     """Writes the losses and activations that torch runs in the block to `folder`, as specs.
 

@@ -41,12 +41,17 @@ class Draw:
 
     def uniform(self, low: float, high: float) -> Array:
         """One value from each of `count` equal slices of the range, so that none is missed."""
-        slices = self.rng.permutation(self.count) + self.rng.random(self.count)
-        return (low + (high - low) * slices / max(1, self.count)).reshape(self.shape)
+        order, values = self._order(), self.rng.random(self.count)
+        values += order  # in place, as a tensor may be large
+        values *= high - low
+        values /= max(1, self.count)
+        values += low
+        return values.reshape(self.shape)
 
     def magnitudes(self, low: float, high: float) -> Array:
         """Positive values, as many in each binade."""
-        return np.minimum(np.exp2(self.uniform(math.log2(low), math.log2(high))), high)
+        values = self.uniform(math.log2(low), math.log2(high))
+        return np.minimum(np.exp2(values, out=values), high, out=values)
 
     def signs(self) -> Array:
         return np.where(self.chance(0.5), -1.0, 1.0)
@@ -57,7 +62,12 @@ class Draw:
     def among(self, values: ArrayLike) -> Array:
         """Each of `values` about equally often, in a random order."""
         pool = self.rng.permutation(np.asarray(values))
-        return pool[self.rng.permutation(self.count) % pool.size].reshape(self.shape)
+        return pool[self._order() % pool.size].reshape(self.shape)
+
+    def _order(self) -> Array:
+        order = np.arange(self.count, dtype=np.int32)
+        self.rng.shuffle(order)
+        return order
 
     def rounded(self, values: ArrayLike) -> Array:
         return self.format.round(values).astype(np.float64)
