@@ -39,7 +39,7 @@ class Browser:
 
     def _until_redrawn(self, action):
         self.js(f"(document.querySelector('.body').classList.add('stale'), {action})")
-        self.until("!document.querySelector('.stale')")
+        self.until("document.readyState == 'complete' && !document.querySelector('.stale')")
 
 
 class Chromium(Browser):
@@ -68,7 +68,13 @@ class Firefox(Browser):
         self.client = client
 
     def js(self, expression):
-        return self.client.execute_script(f"return ({expression})", sandbox=None)
+        from marionette_driver.errors import JavascriptException
+
+        try:
+            return self.client.execute_script(f"return ({expression})", sandbox=None)
+        except JavascriptException as error:
+            if "Document was unloaded" not in str(error):  # by a reload that is under way
+                raise
 
     def visit(self, url):
         self.client.navigate("about:blank")
@@ -76,7 +82,8 @@ class Firefox(Browser):
         self.client.execute_script(_LISTEN, sandbox=None)
 
     def reload(self):
-        self.client.refresh()
+        """As by F5. Marionette's own `refresh` is a forced one, which forgets the place."""
+        self._until_redrawn("location.reload()")
         self.client.execute_script(_LISTEN, sandbox=None)
 
     def click(self, selector):
@@ -110,7 +117,8 @@ def _program(*names):
 def chromium(_folder):
     program = _program("chromium", "chromium-browser")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield Chromium(playwright.chromium.launch(executable_path=program).new_page())
+        launched = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+        yield Chromium(launched.new_page())
 
 
 @contextmanager

@@ -121,7 +121,7 @@ def started(request, tmp_path_factory):
 
 @pytest.fixture
 def browser(started):
-    started.resize(1280, 800)
+    started.resize(700, 400)  # so that no plot comes into view unasked, as they are slow
     yield started
     assert started.js("window.complaints") == []
 
@@ -187,12 +187,11 @@ def test_urls_survive_reload_and_back(browser, base):
     browser.type("float16 sum")
     browser.choose("reach", "ordinary")
     filtered = listed(browser)
-    browser.js("scrollTo(0, 40)")
-    place = browser.js("scrollY")
+    browser.js("scrollTo(0, 150)")
     browser.reload()
     assert state(browser) == ("findings", mine | {"q": "float16 sum", "reach": "ordinary"})
     assert listed(browser) == filtered != []
-    browser.until(f"Math.abs(scrollY - {place}) < 2")
+    browser.until("Math.abs(scrollY - 150) < 2")
     browser.back()
     assert state(browser) == ("findings", mine | {"q": "float16 sum"})
     browser.back()
@@ -203,13 +202,15 @@ def test_every_count_agrees_with_the_tables(browser, base, results):
     frame, everything = results.frame, results.findings_with_sweeps
     browser.visit(f"{base}/default.html")
     (headline,) = browser.texts("h1")
-    assert f"{len(everything)} known findings in {len(frame):,} results" in headline
+    assert sum(map(int, re.findall(r"(\d+) \w+ finding", headline))) == len(everything)
+    assert f" in {len(frame):,} results" in headline
     assert sum(int(text.split()[0]) for text in browser.texts(".count")) == len(everything)
     picks = [int(text) for text in browser.texts(".pick")]
     assert picks == [int(n) for row in views.ordinary(results).rows for n in row[1:]]
 
     faulty = frame[frame["verdict"].isin(["wrong", "error"])]
-    causes = faulty.groupby(["op", "backend", "dtype"])["reason"].nunique()
+    faulty = faulty.assign(why=faulty["reason"].where(faulty["known"], faulty["cause"]))
+    causes = faulty.groupby(["op", "backend", "dtype"])["why"].nunique()
     causes = causes.add(
         results.sweeps.query("known").value_counts(causes.index.names), fill_value=0
     )
@@ -258,6 +259,7 @@ def test_search_scripts_and_the_keyboard(browser, site, results):
 
 
 def test_a_failed_check_opens_on_what_to_do(browser, site):
+    browser.resize(1280, 800)
     browser.visit((site / "overflow/report.html").as_uri())
     assert browser.texts("h2.subject") == ["kernels:softplus, as softplus"]
     assert re.match(r"input (89|9\d)\S*: expected \S+, got inf", browser.texts(".numbers")[0])
@@ -282,13 +284,14 @@ def test_every_screen_fits_a_phone_in_the_dark(browser, site):
     def background():
         return browser.js("getComputedStyle(document.body).backgroundColor")
 
-    browser.resize(375, 700)
+    browser.resize(375, 150)  # Firefox's window gets no narrower than 500
     for page in ("joined.html", "default.html"):
         browser.visit((site / page).as_uri())
         for screen in (*SCREENS.split(), "no-such-page", "finding-%"):
             browser.go(screen)
             assert browser.texts(".body") != [""], screen
             assert browser.js("document.documentElement.scrollWidth <= innerWidth"), screen
+    browser.resize(375, 700)
     before = background()
     browser.click("#theme")
     assert background() != before

@@ -220,6 +220,8 @@ def findings(frame: pd.DataFrame) -> list[Finding]:
 
 def sweep_findings(sweeps: pd.DataFrame) -> list[Finding]:
     found: list[Finding] = []
+    if sweeps.empty:
+        return found
     for sweep in rows_of(sweeps[sweeps["verdict"].isin(FAULTY) | sweeps["fails"]], SweepRow):
         shared = {k: v for k, v in vars(sweep).items() if k in ResultRow.__dataclass_fields__}
         row = ResultRow(**shared, shape=str(sweep.inputs))

@@ -70,14 +70,7 @@ def caveats(results: "Results") -> list[str]:
         lines.append(
             "Excused: NaN, an infinity or an exception past the run's reach fails nothing."
         )
-    wider = results.frame[results.frame["returned"] != ""].groupby(["op", "backend", "returned"])
-    said = [
-        f"{op} on {b} returns {wide} for {', '.join(rows['dtype'].unique())}"
-        for (op, b, wide), rows in wider
-    ]
-    if said:
-        more = f"; and {len(said) - _MOST_REASONS} more" if len(said) > _MOST_REASONS else ""
-        lines.append(f"Wider dtype: {'; '.join(said[:_MOST_REASONS])}{more}.")
+    lines += _wider_dtypes(results.frame)
     lines += _wide_budgets(results.frame)
     return lines + [line for meta in results.runs.values() for line in meta.get("remarks", ())]
 
@@ -88,6 +81,8 @@ def _reasons(results: "Results") -> Counter[str]:
     merged: Counter[str] = Counter()
     for kind, meta in results.runs.items():
         table = results.table(next(iter(TABLES_OF[kind])))
+        if table.empty:
+            continue
         why = attempts(kind, table)["why"]
         every.update(why[why != ""].value_counts(sort=False).to_dict())
         if kind != "bench" and not meta.get("function"):
@@ -96,8 +91,21 @@ def _reasons(results: "Results") -> Counter[str]:
     return every if len(every) <= _MOST_REASONS else merged
 
 
+def _wider_dtypes(frame: pd.DataFrame) -> list[str]:
+    if not (is_wider := frame["returned"] != "").any():
+        return []
+    said = [
+        f"{op} on {b} returns {wide} for {', '.join(rows['dtype'].unique())}"
+        for (op, b, wide), rows in frame[is_wider].groupby(["op", "backend", "returned"])
+    ]
+    more = f"; and {len(said) - _MOST_REASONS} more" if len(said) > _MOST_REASONS else ""
+    return [f"Wider dtype: {'; '.join(said[:_MOST_REASONS])}{more}."]
+
+
 def _wide_budgets(frame: pd.DataFrame) -> list[str]:
     """A reference that loses digits excuses a kernel that loses as many."""
+    if not (frame["width"] > _WIDE).any():
+        return []
     # A gradient that saturates, such as 1 - tanh², is wide on hard inputs in any reference.
     is_telling = frame["quantity"].str.startswith("value") | (frame["case"] == "inputs/normal")
     simulated = frame[(frame["width"] > _WIDE) & (frame["pattern"] == "") & is_telling]

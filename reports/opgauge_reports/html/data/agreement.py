@@ -29,15 +29,14 @@ def pairs(results: Results) -> list[Json]:
 
 def shared_faults(results: Results) -> list[Json]:
     """Where comparing one framework with another passes. The most widely shared come first."""
-    compared = results.disagreement
+    if (compared := results.disagreement).empty:
+        return []
     sharing: dict[tuple[str, ...], set[str]] = {}
     for pair in compared[compared["agree"] & compared["both_wrong"]].itertuples():
         key = (pair.op, pair.case, pair.dtype, pair.quantity)
         sharing.setdefault(key, set()).update((pair.backend, pair.other))
     distinct: dict[tuple[str, ...], Json] = {}
-    wrong = (
-        rows_of(results.frame[results.frame["verdict"] == "wrong"], ResultRow) if sharing else []
-    )
+    wrong = rows_of(results.frame[results.frame["verdict"] == "wrong"], ResultRow)
     for row in sorted(wrong, key=lambda row: row.reach.rank):
         names = sorted(sharing.get((row.op, row.case, row.dtype, row.quantity), ()))
         if row.backend in names:

@@ -17,6 +17,8 @@ _MOST_REASONS, _LONGEST_CAUSE = 3, 300
 
 
 def cells(frame: pd.DataFrame) -> list[Json]:
+    if frame.empty:
+        return []
     found: dict[tuple[str, str, str], Json] = {
         key: {**dict(zip(CELL, key, strict=True)), "status": status}
         | {"verdicts": {}, "reasons": [], "rows": []}

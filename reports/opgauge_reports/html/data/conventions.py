@@ -18,6 +18,8 @@ Cell = tuple[str, str, str, str]
 
 
 def topics(results: Results) -> list[tuple[str, list[Row]]]:
+    if results.frame.empty:
+        return []
     frame, meta = results.frame[_COLUMNS], results.meta
     defaults = _rows((d["op"], "", d["backend"], d["behaviour"]) for d in meta.get("defaults", ()))
     differing = [row for row in defaults if len(set(row["cells"].values())) > 1]

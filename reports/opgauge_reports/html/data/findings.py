@@ -24,6 +24,8 @@ _NOT_IMPORTABLE = re.compile(r"[<(]|^__main__:")
 def listed(results: Results, samples: Samples) -> list[Json]:
     """`parts` is by dtype, with "" for all of them. Any parts are listed by their `order`."""
     found = results.findings_with_sweeps[:_MOST_FINDINGS]
+    if not found:
+        return []
     parts = [{"": whole, **{d: whole.within(d) for d in whole.dtypes}} for whole in found]
     order = {part: i for i, part in enumerate(by_harm(p for own in parts for p in own.values()))}
     where = WhereItFails(results.frame, samples)

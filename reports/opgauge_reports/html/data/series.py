@@ -78,7 +78,8 @@ class WhereItFails:
     def of(self, part: Finding) -> Json:
         """Of a finding in one dtype. Only `size` is there for every kind of fault."""
         cell = (part.worst.op, part.worst.backend, part.worst.dtype)
-        sound = {name: all[self._positions.get(cell, [])] for name, all in self._sound.items()}
+        positions = self._positions.get(cell, [])
+        sound = {name: column[positions] for name, column in self._sound.items()}
         keys = {(row.case, row.quantity) for row in part.rows}
         sampled = [
             sample
