@@ -27,6 +27,7 @@ JOBS = [
     for command, subjects in SUBJECTS.items()
     for job in itertools.product([command], COLUMNS, ("float32", "bfloat16", "float64"), subjects)
 ]
+JOBS.append("shapes/tanh/float32/right")
 USUAL = ("run/*/float32/torch", "run/tanh/*", "*/tanh/float32/*", "examples/softmax/float32/wrong")
 
 
@@ -84,10 +85,13 @@ def judge(job, power, folder):
     if command == "bench":
         timed = opgauge.bench(spec, backends=["torch"], functions=[function], out=out)
         return timed.tables["timings"]["verdict"]
-    options = {"framework": "torch", "dtypes": [dtype], "cases": ["examples/*"], "out": out}
-    return opgauge.check(function, op, examples=[example(inputs, dtype)], **options).tables[
-        "results"
-    ]["verdict"]
+    options = {"framework": "torch", "dtypes": [dtype], "out": out}
+    if command == "shapes":  # two families in turn, of which the second takes the most room
+        options |= {"shapes": [inputs["input"]["shape"]], "layouts": ["contiguous"]}
+        options |= {"cases": ["values/normal/*", "values/exp-limits/*"]}
+    else:
+        options |= {"examples": [example(inputs, dtype)], "cases": ["examples/*"]}
+    return opgauge.check(function, op, **options).tables["results"]["verdict"]
 
 
 def peak_mb(who):

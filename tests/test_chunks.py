@@ -3,6 +3,7 @@
 import gc
 import math
 import tracemalloc
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
@@ -18,6 +19,8 @@ from opgauge.core.formats import DEFAULT_DTYPES, FORMATS
 from opgauge.core.quantities import Quantity
 from opgauge.engine.attempt import Attempt, measure_together
 from opgauge.engine.disagreement import Disagreement
+from opgauge.engine.onsets import narrowed
+from opgauge.engine.samples import samples
 from opgauge.judge import excerpt
 from opgauge.judge.chunks import chunks
 from opgauge.judge.evidence import evidence
@@ -308,3 +311,30 @@ def test_a_wrong_result_is_judged_in_less_room_than_its_truth(op, monkeypatch):
         tracemalloc.stop()
     assert sum(fault.count for fault in found.faults) > 0.99 * lead.size
     assert peak < 2 * lead.nbytes  # a whole truth is four such arrays
+
+
+@pytest.mark.parametrize("sample", [0, 9])
+def test_the_samples_of_a_large_result_are_its_own_elements(sample, monkeypatch):
+    case = Case(find_op("tanh"), "case", CaseSpec(name="case", sample=sample))
+    whole = Trial(case, "float32", 0, tensors={"input": normal(40, 50).astype(np.float32)})
+    (got,), truth = outcome_of(whole, "last").arrays[VALUE], whole.truths()[VALUE][0]
+    row = SimpleNamespace(**dict.fromkeys(FIELDS, "wrong"), convention="", tamed=False)
+    monkeypatch.setattr(excerpt, "SAMPLE", 50)
+    (found,) = samples(cut_small(monkeypatch, whole), VALUE, [(row, [got])])
+    places = np.array(found.element, int)
+    assert places.size == sample or min(found.budget_used) < 1 < max(found.budget_used)
+    assert found.expected == truth.value[places].tolist()
+    assert (found.input, found.got) == (whole.lead.flat[places].tolist(), got.flat[places].tolist())
+
+
+def test_a_large_failure_is_probed_on_a_chunk_that_shows_it(monkeypatch):
+    def submit(call):
+        future, x = Future(), call.tensors["input"]
+        future.set_result(Outcome({VALUE: [np.where(x == 50, np.nan, np.tanh(x))]}))
+        return future
+
+    subject = SimpleNamespace(conventions=lambda _: (None,), submit=submit, named=None)
+    whole = trial_of("tanh", "float32", input=np.insert(normal(999), 700, 50))
+    cut = cut_small(monkeypatch, whole, pieces=10)
+    part = narrowed(Attempt.make(subject, cut, VALUE))
+    assert (part.judgement.kind, part.trial.lead.size, part.trial.lead[0]) == ("nan", 100, 50)

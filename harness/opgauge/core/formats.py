@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from opgauge.core.arrays import Array, numpy_dtype
+from opgauge.core.arrays import Array, blocks, numpy_dtype
 from opgauge.core.errors import choose
 
 DEFAULT_DTYPES = ("float16", "bfloat16", "float32", "float64")
@@ -59,6 +59,16 @@ class Format:
         """Rounded, but not copied if it is in this format already."""
         is_stored = isinstance(array, np.ndarray) and array.dtype == self.dtype
         return array if is_stored and array.flags.c_contiguous else self.round(array)
+
+    def flushed(self, array: Array) -> Array:
+        """With zeros for its subnormals. It is the same array if it has none."""
+        result = array
+        for start, block in blocks(array):
+            sizes = np.abs(block.astype(np.float64))
+            if (found := np.flatnonzero((sizes != 0) & (sizes < self.smallest_normal))).size:
+                result = array.copy() if result is array else result
+                result.flat[start + found] = 0
+        return result
 
     def ulp(self, values: ArrayLike) -> Array:
         """The spacing of this format at each of the float64 `values`."""

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from opgauge.cases.sizes import sizes_text
 from opgauge.core.arrays import Array, is_discrete, shape_text
 from opgauge.core.faults import DEATHS, Verdict, faults_as_text
@@ -21,7 +19,7 @@ from opgauge.judge.diagnosis import ANY, explains
 from opgauge.judge.form import is_measurable
 from opgauge.judge.trial import Trial
 from opgauge.results.gate.known import shipped_findings
-from opgauge.results.rows import ResultRow, SampleRow
+from opgauge.results.rows import ResultRow
 from opgauge.worker.call import Call, Outcome
 
 
@@ -48,7 +46,9 @@ def record(trial: Trial, attempts: Sequence[tuple[Subject, Call, Outcome]]) -> R
         compared = {i: rows[i] for i, first in enumerate(each) if first.judgement.element >= 0}
         if quantity in disagreements:
             tables["disagreement"] += disagreements[quantity].rows(compared)
-        tables["samples"] += _samples([(row, each[i]) for i, row in compared.items()])
+        tables["samples"] += samples(
+            trial, quantity, [(row, each[i].arrays) for i, row in compared.items()]
+        )
     return tables
 
 
@@ -60,19 +60,6 @@ def _judged_once(attempts: Sequence[Attempt]) -> Iterator[Attempt]:
         if not twin and attempt.passes:
             passed.append(attempt)
         yield twin or attempt
-
-
-def _samples(compared: Sequence[tuple[ResultRow, Attempt]]) -> list[SampleRow]:
-    if not compared:
-        return []
-    trial, quantity = compared[0][1].trial, compared[0][1].quantity
-    if not (trial.case.spec.sample or trial.case.spec.printed):
-        compared = [
-            each for each in compared if each[0].verdict == Verdict.WRONG and not trial.is_large
-        ]
-    got = [(row, attempt.arrays[-1].astype(np.float64).ravel()) for row, attempt in compared]
-    with np.errstate(all="ignore"):
-        return list(samples(trial, quantity, trial.truths()[quantity][-1], got)) if got else []
 
 
 def _last_results(attempts: Sequence[Attempt]) -> dict[int, Array]:
@@ -133,10 +120,8 @@ def _add_evidence(row: ResultRow, attempt: Attempt) -> None:
     row.faults, row.reach = faults_as_text(evidence.faults), evidence.reach or reach.of_call(trial)
     row.mildest_element, row.mildest_input = mildest.element, mildest.input
     row.mildest_expected, row.mildest_got = mildest.expected, mildest.got
-    if not (subject.is_backend or row.kind in DEATHS) and (outcome := _of_original(attempt)):
-        own = Attempt(subject, trial, quantity, outcome).judgement
-        is_as_large = own.budget_used / 4 <= row.budget_used <= own.budget_used * 4
-        row.native_too = (own.verdict, own.cause) == (row.verdict, row.cause) and is_as_large
+    if not (subject.is_backend or row.kind in DEATHS):
+        row.native_too = _original_fails_alike(row, attempt)
     if row.verdict != Verdict.WRONG:
         return
     is_known = subject.is_backend and row.shipped and shipped_findings(row)
@@ -146,6 +131,14 @@ def _add_evidence(row: ResultRow, attempt: Attempt) -> None:
         names = subject.suspected.setdefault((row.op, row.dtype), list(trial.op.conventions))
         names[:] = [name for name in names if explains(name, trial, attempt.outcome, quantity)]
         row.fits = " ".join(names)
+
+
+def _original_fails_alike(row: ResultRow, attempt: Attempt) -> bool:
+    if not (outcome := _of_original(attempt)):
+        return False
+    own = replace(attempt, outcome=outcome).judgement
+    is_as_large = own.budget_used / 4 <= row.budget_used <= own.budget_used * 4
+    return (own.verdict, own.cause) == (row.verdict, row.cause) and is_as_large
 
 
 def _of_original(attempt: Attempt) -> Outcome | None:

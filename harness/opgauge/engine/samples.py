@@ -7,43 +7,64 @@ import numpy as np
 from opgauge.core.arrays import Array, shape_text
 from opgauge.core.faults import Verdict
 from opgauge.core.quantities import Quantity
+from opgauge.judge.chunks import read
+from opgauge.judge.excerpt import Reading
+from opgauge.judge.form import is_measurable
+from opgauge.judge.measurement import Measurement
 from opgauge.judge.trial import Trial
-from opgauge.judge.truth import Truth
 from opgauge.results.rows import ResultRow, SampleRow
 from opgauge.results.tables import KEY
 
 _PRINTED_SAMPLE, _PRINTED_INPUTS = 32, 12
+_MOST_SORTED = 2**19
 _OF_A_FAULT = 16
 """A wrong result keeps this many of its wrong elements, and as many of its right ones."""
 
 
 def samples(
-    trial: Trial, quantity: Quantity, truth: Truth, compared: Sequence[tuple[ResultRow, Array]]
+    trial: Trial, quantity: Quantity, compared: Sequence[tuple[ResultRow, list[Array]]]
 ) -> Iterator[SampleRow]:
-    """Of each result if the spec asks for that, and otherwise of the wrong ones."""
-    asked = _asked_for(trial, quantity, truth.value.size)
-    for row, got in compared:
-        is_wrong = row.verdict == Verdict.WRONG and not row.tamed  # or it is of other inputs
-        if asked is None and not is_wrong:
-            continue
-        own = trial.truths(row.convention)[quantity][-1] if row.convention else truth
-        if own.value.size != got.size:
-            continue
-        errors = own.errors(got)
-        chosen = _around_fault(errors > own.budget) if asked is None else asked
-        sample = SampleRow(
-            **{name: getattr(row, name) for name in KEY},
-            input=_inputs(trial, quantity, chosen).tolist(),
-            upstream=_upstream(trial, quantity, chosen, got.size).tolist(),
-            expected=own.value[chosen].tolist(),
-            got=got[chosen].tolist(),
-            ulps=(errors[chosen] / own.format.ulp(own.value[chosen])).tolist(),
-            tensors=_tensors_text(trial) if trial.case.spec.printed else "",
-        )
-        if is_wrong:
-            sample.element = chosen.astype(float).tolist()
-            sample.budget_used = (errors[chosen] / own.budget[chosen]).tolist()
+    """Of each last result if the spec asks for that, and otherwise of the wrong ones."""
+    asked = _asked_for(trial, quantity, trial.forms()[quantity].size) if compared else None
+    readings = [
+        (row, Reading(quantity, arrays, asked))
+        for row, arrays in compared
+        if (asked is not None or _is_wrong(row))
+        and is_measurable(trial.forms(row.convention or None)[quantity], arrays)
+    ]
+    for convention in {row.convention for row, _ in readings}:
+        alike = [reading for row, reading in readings if row.convention == convention]
+        read(trial, convention or None, alike)
+    for row, reading in readings:
+        with np.errstate(all="ignore"):
+            sample = _sample(row, reading.measurements()[-1], asked)
         yield sample
+
+
+def _is_wrong(row: ResultRow) -> bool:
+    return row.verdict == Verdict.WRONG and not row.tamed  # or it is of other inputs
+
+
+def _sample(row: ResultRow, measured: Measurement, asked: Array | None) -> SampleRow:
+    trial, quantity, truth = measured.trial, measured.quantity, measured.truth
+    if asked is None:
+        chosen = _around_fault(measured.errors > truth.budget)
+    else:
+        chosen = asked if measured.places is None else np.searchsorted(measured.places, asked)
+    places = measured.places_of(chosen)
+    sample = SampleRow(
+        **{name: getattr(row, name) for name in KEY},
+        input=_inputs(trial, quantity, places).tolist(),
+        upstream=_upstream(trial, quantity, places, measured.size).tolist(),
+        expected=truth.value[chosen].tolist(),
+        got=measured.got[chosen].tolist(),
+        ulps=measured.ulps_at(chosen).tolist(),
+        tensors=_tensors_text(trial) if trial.case.spec.printed else "",
+    )
+    if _is_wrong(row):
+        sample.element = places.astype(float).tolist()
+        sample.budget_used = (measured.errors[chosen] / truth.budget[chosen]).tolist()
+    return sample
 
 
 def _asked_for(trial: Trial, quantity: Quantity, size: int) -> Array | None:
@@ -51,12 +72,16 @@ def _asked_for(trial: Trial, quantity: Quantity, size: int) -> Array | None:
     if not (is_paired or (spec.printed and not quantity.is_gradient)):
         return None
     if spec.sample:
-        everything = np.arange(size)
-        is_cut = size > spec.sample
-        order = np.argsort(_inputs(trial, quantity, everything)) if is_cut else everything
-        return _spread(order, spec.sample)
+        places = np.arange(0, size, 1 + 2 * (size // _MOST_SORTED))
+        if size > spec.sample:
+            places = places[np.argsort(_inputs(trial, quantity, places))]
+        return _spread(places, spec.sample)
     if spec.printed:
-        at = np.arange(size) if spec.printed.at is None else np.array(spec.printed.at, int)
+        at = (
+            np.arange(min(size, _PRINTED_SAMPLE))
+            if spec.printed.at is None
+            else np.array(spec.printed.at, int)
+        )
         return at[:_PRINTED_SAMPLE]
     return None
 

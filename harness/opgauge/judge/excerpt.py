@@ -28,8 +28,11 @@ Columns = dict[str, Array]
 class Reading:
     """Measures the arrays that an outcome has for a quantity: whole, or else as excerpts."""
 
-    def __init__(self, quantity: Quantity, arrays: Sequence[Array]) -> None:
-        self.quantity, self._arrays = quantity, arrays
+    def __init__(
+        self, quantity: Quantity, arrays: Sequence[Array], kept: Array | None = None
+    ) -> None:
+        """An excerpt also has the elements at the `kept` places."""
+        self.quantity, self._arrays, self._kept = quantity, arrays, kept
         self._whole: list[Measurement] = []
         self._excerpts: dict[int, _Excerpt] = {}
 
@@ -37,7 +40,7 @@ class Reading:
         for position, array in enumerate(self._arrays):
             measured = measure_in(chunk, self.quantity, position, array)
             if chunk.window:
-                self._excerpts.setdefault(position, _Excerpt()).add(measured)
+                self._excerpts.setdefault(position, _Excerpt()).add(measured, self._kept)
             else:
                 self._whole.append(measured)
 
@@ -51,7 +54,7 @@ class _Excerpt:
         self._wrong, self._inexact = _Sample(), _Sample()
         self._counts = Counts(0, 0)
 
-    def add(self, measured: Measurement) -> None:
+    def add(self, measured: Measurement, kept: Array | None) -> None:
         columns, cut = _columns(measured), cut_short(measured)
         self._counts = Counts(self._counts.failed + measured.failed, self._counts.cut + cut.size)
         if measured.size <= SAMPLE:
@@ -62,6 +65,8 @@ class _Excerpt:
             self._wrong.add(columns, np.setdiff1d(measured.wrong, cut, assume_unique=True))
             if measured.truth.format.bits <= 16:
                 self._inexact.add(columns, np.flatnonzero(measured.got != measured.truth.value))
+        if kept is not None:
+            self._extremes.append(_taken(columns, np.flatnonzero(np.isin(columns["places"], kept))))
         self._pattern = _with_columns(measured, _taken(columns, np.arange(0)))
 
     def joined(self) -> Measurement:

@@ -338,7 +338,7 @@ class Trial:
     @cached_property
     def _flushed(self) -> dict[str, Array] | None:
         flushed = {
-            name: _without_subnormals(array, format)
+            name: format.flushed(array)
             for name, array in self.tensors.items()
             if (format := self.precision.storage(name)).may_flush and not is_discrete(array)
         }
@@ -359,17 +359,6 @@ def _upstream_pair(
         of_signed[:] = format.round(normal * loss_scale)
         of_positive[:] = format.round((1 + np.abs(normal)) * loss_scale)
     return signed, positive
-
-
-def _without_subnormals(array: Array, format: Format) -> Array:
-    """The same array, if it has none."""
-    flushed = array
-    for start, block in blocks(array):
-        sizes = np.abs(block.astype(np.float64))
-        if (found := np.flatnonzero((sizes != 0) & (sizes < format.smallest_normal))).size:
-            flushed = array.copy() if flushed is array else flushed
-            flushed.flat[start + found] = 0
-    return flushed
 
 
 def _as_laid_out(array: Array, layout: str | None) -> Array:

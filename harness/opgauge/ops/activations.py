@@ -8,7 +8,7 @@ import numpy as np
 
 from opgauge.core.arrays import Array
 from opgauge.ops.answer import Answer, Exact, Gradients, Kink
-from opgauge.ops.conventions import holding
+from opgauge.ops.conventions import holding, moved_channels
 from opgauge.ops.families.scalars import ACTIVATION_FAMILIES, PRELU_FAMILIES, PRELU_WEIGHTS
 from opgauge.ops.op import Convention, Definition, op
 from opgauge.ops.probes import slopes_probe
@@ -169,7 +169,7 @@ def _channels_last(plain: Definition, input: Array, weight: Array) -> Answer:
     probe=slopes_probe,
     ranks=(2, 3, 4),
     conventions={
-        "channels-last": Convention("channel axis is last", _channels_last, slice(1, None))
+        "channels-last": Convention("channel axis is last", _channels_last, moved_channels)
     },
 )
 def prelu(input: Array, weight: Array) -> Answer:

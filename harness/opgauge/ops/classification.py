@@ -18,7 +18,7 @@ from opgauge.ops.answer import (
     computed,
     reduced,
 )
-from opgauge.ops.conventions import SUM_NOT_MEAN, holding, reducing
+from opgauge.ops.conventions import SUM_NOT_MEAN, holding, moved_channels, reducing
 from opgauge.ops.families.classes import (
     CLASS_FAMILIES,
     CLASS_WEIGHTS,
@@ -139,7 +139,7 @@ _CONVENTIONS = {
     "ignored-counted": reducing("ignored rows are counted in the mean", "mean", _with_ignored_rows),
     "kept-mean": reducing(_BY_BATCH, "mean", _kept_rows),
     "batch-mean": reducing(f"{_BY_BATCH}, and ignored rows are counted", "mean", _rows),
-    "classes-last": Convention("class axis is last", _classes_last, slice(1, None)),
+    "classes-last": Convention("class axis is last", _classes_last, moved_channels),
     "no-weight": holding("weight is ignored", weight=None),
 }
 

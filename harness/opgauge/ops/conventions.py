@@ -40,6 +40,11 @@ def _of_whole_call(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {**arguments, **indices, name: zeros, "input": zeros}
 
 
+def moved_channels(axes: list[str]) -> list[str]:
+    """The axes that take each other's places if the channels come last."""
+    return axes[1:] if len(axes) > 2 else []
+
+
 def holding(description: str, **held: Any) -> Convention:
     """The op with some parameters at fixed values, whatever is asked for."""
     return Convention(description, lambda plain, **arguments: plain(**arguments | held))
@@ -75,7 +80,9 @@ def both(outer: Convention, inner: Convention) -> Convention:
     def define(plain: Definition, **arguments: Any) -> Answer:
         return outer.define(partial(inner.define, plain), **arguments)
 
-    whole_axes = outer.whole_axes if inner.whole_axes == slice(0) else slice(None)
+    def whole_axes(axes: list[str]) -> list[str]:
+        return outer.whole_axes(axes) + inner.whole_axes(axes)
+
     return Convention(f"{inner.description}, and {outer.description}", define, whole_axes)
 
 

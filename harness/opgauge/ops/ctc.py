@@ -271,7 +271,7 @@ _OF_THE_CALL = {
     "sum-not-mean": _mean_as("sum, not mean", lambda lengths: 1),
     "blank-last": Convention("the blank is the last class", _blank_last),
     "batch-first": Convention(
-        "the batch is the first axis, and time the second", _batch_first, slice(None)
+        "the batch is the first axis, and time the second", _batch_first, whole_axes=list
     ),
 }
 _COMBINED = {

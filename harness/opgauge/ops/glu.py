@@ -63,7 +63,7 @@ def _glu(input: Array, dim: int, order: int = 1) -> Answer:
             "the first half is the gate", lambda plain, input, dim: _glu(input, dim, order=-1)
         ),
         "dim=-1": Convention(
-            "the last axis is split, whatever dim is", _last_axis, slice(-1, None)
+            "the last axis is split, whatever dim is", _last_axis, lambda axes: axes[-1:]
         ),
     },
 )

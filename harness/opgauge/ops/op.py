@@ -29,8 +29,8 @@ class Convention:
     description: str
     define: Definition
     """Takes the op's own definition, and then every one of its arguments by keyword."""
-    whole_axes: slice = field(default_factory=lambda: slice(0))
-    """Those of the first tensor that a chunk must hold whole.
+    whole_axes: Callable[[list[str]], list[str]] = lambda axes: []
+    """Picks those of the first tensor's axes that a chunk must hold whole.
 
     They take the place of the axis that an op works `along`, and add to any other mixed axes.
     """

@@ -13,7 +13,7 @@ def all_ops() -> dict[str, Op]:
     for owner, name, convention in plugins.offered("opgauge_conventions"):
         # Its op may be of a plugin that is not installed. A name that is taken keeps its meaning.
         if (op := ops.get(owner)) and name not in op.conventions:
-            uncut = replace(convention, whole_axes=slice(None))  # it may mix any of them
+            uncut = replace(convention, whole_axes=list)  # it may mix any of them
             ops[owner] = replace(op, conventions={**op.conventions, name: uncut})
     return ops
 

@@ -145,7 +145,7 @@ def _along(axis: int, description: str) -> Convention:
         require_axis(input, axis)
         return plain(input, axis)
 
-    return Convention(description, define, slice(axis, axis + 1 or None))
+    return Convention(description, define, lambda axes: axes[axis : axis + 1 or None])
 
 
 _LOGITS = {"input": replace(PREDICTION, masks=True)}

@@ -43,7 +43,7 @@ class Windows:
         if lead.size <= MOST_WHOLE or not (op.separable and op.has_axis_for(lead.ndim, params)):
             return cls(op, lead.ndim, {})
         axes = op.axes(op.lead, lead.ndim, lead.ndim)
-        whole = set(axes[op.conventions[convention].whole_axes] if convention else ())
+        whole = set(op.conventions[convention].whole_axes(axes) if convention else ())
         if also_plain or not (whole and op.along):  # or else it works along another axis instead
             whole |= op.mixed_axes(lead.ndim, params) | op.fixed_axes
             if op.tensors[op.lead].masks and lead.ndim > 1:  # the rest of its row tells a mask

@@ -8,7 +8,7 @@ import numpy as np
 from opgauge.core.faults import Kind, Reach, Verdict, identity
 from opgauge.core.usage import Sequence
 from opgauge.engine.attempt import Attempt, Picks
-from opgauge.engine.onsets import onset_in_offset, onset_in_value, with_offset, with_value
+from opgauge.engine.onsets import narrowed, onset_in_offset, onset_in_value, with_offset, with_value
 from opgauge.engine.probes import layouts_of
 from opgauge.judge import reach
 
@@ -19,6 +19,7 @@ _Candidate = tuple[str, Callable[[], Attempt | None]]
 
 def shrunk(failing: Attempt, attempts: int) -> Attempt:
     tried: set[object] = set()
+    failing = narrowed(failing)
     while True:
         shapes = [array.shape for array in failing.trial.tensors.values()]
         for description, make in _candidates(failing):
@@ -107,7 +108,7 @@ def _around_mildest(failing: Attempt) -> Picks:
     element = failing.evidence.mildest.element if failing.fails else failing.judgement.element
     if element < 0 or (quantity.is_gradient and quantity.name != trial.op.lead):
         return {}
-    shape = trial.truths()[quantity][0].shape
+    shape = trial.forms()[quantity].shape
     axes, index = failing.axes(quantity.name, len(shape)), np.unravel_index(element, shape)
     mixed = trial.mixed_axes
     return {axis: np.array([i]) for axis, i in zip(axes, index, strict=True) if axis not in mixed}
