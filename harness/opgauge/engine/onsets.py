@@ -95,6 +95,7 @@ def onset_in_size(failing: Attempt) -> tuple[int, int, Attempt] | None:
     half = whole.taking({axis: range(right)})
     if not (half and half.passes):
         return None
+    del half  # each attempt holds its results, which may be large
     for _ in range(_STEPS_IF_COMPILED if failing.subject.worker.profile.compiles else _STEPS):
         if wrong - right > 1:
             middle = (right + wrong) // 2
@@ -103,6 +104,7 @@ def onset_in_size(failing: Attempt) -> tuple[int, int, Attempt] | None:
                 wrong, failing = middle, attempt
             else:
                 right = middle
+            del attempt
     if right < _SHORT or any(part and part.fails for part in _short_parts(whole)):
         return None
     return right, wrong, failing
