@@ -42,9 +42,9 @@ _MOST_VERIFIED = 2**20
 
 
 def load_cases(
-    paths: Iterable[str | PathLike[str]], seed: int = 0, timed: bool = False
+    paths: Iterable[str | PathLike[str]], seed: int | None = 0, timed: bool = False
 ) -> list[Case]:
-    """The cases of a user's spec files and folders, with their shapes and claims verified."""
+    """The cases of spec files and folders. With a seed, their shapes and claims are verified."""
     problems: list[str] = []
     return _load(_files(paths, problems), seed, problems, timed)
 

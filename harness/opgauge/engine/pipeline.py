@@ -38,6 +38,7 @@ def records_of(
         trial = Trial(case, dtype, seed, gradients=gradients)
         calls = [(subject, trial.call(subject.named)) for subject in subjects]
         pending.append((trial, [(subject, call, subject.submit(call)) for subject, call in calls]))
+        del trial, calls  # or a large trial would still be held while the next is drawn
         while pending and must_finish_oldest():
             yield finish_oldest()
     while pending:

@@ -102,7 +102,7 @@ class Truth(Form):
 
 
 def budgeted(exact: Exact, storage: Format, computation: Format, *, is_gradient: bool) -> Truth:
-    """Applies the verdict model; docs/verdicts.md derives it."""
+    """Applies the verdict model; docs/budgets.md derives it."""
     shape = exact.value.shape
 
     def flat(field: Any) -> Array:

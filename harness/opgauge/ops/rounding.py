@@ -1,7 +1,7 @@
 """What a textbook formula can lose in 16 bits, with half an ulp at each step.
 
 Throughout, `u` is half an eps: the most that one rounding loses, relative to its result.
-docs/verdicts.md names the formulas.
+docs/budgets.md names the formulas.
 """
 
 import math
