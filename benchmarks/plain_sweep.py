@@ -27,6 +27,7 @@ def worst_in_chunk(op, start):
 def on_cpu(op):
     torch.set_num_threads(1)
     np.seterr(all="ignore")
+    np.empty(2**21)  # once it has freed a large block, glibc keeps each chunk's pages for the next
     chunks = [(op, start) for start in range(0, 2**32, CHUNK)]
     with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
         return max(pool.starmap(worst_in_chunk, chunks, 256))
