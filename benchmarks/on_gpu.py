@@ -13,7 +13,8 @@ from pathlib import Path
 
 import opgauge
 from opgauge.core import plugins
-from opgauge.engine.subjects import Candidate, started
+from opgauge.engine.candidate import Candidate
+from opgauge.engine.subjects import started
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -5,7 +5,8 @@ import pytest
 import opgauge
 from opgauge.core import plugins
 from opgauge.core.errors import Unavailable
-from opgauge.engine.subjects import Candidate, started
+from opgauge.engine.candidate import Candidate
+from opgauge.engine.subjects import started
 
 
 @pytest.fixture(params=[name for name, b in plugins.backends().items() if b.device == "cuda"])

@@ -15,7 +15,8 @@ from opgauge.cases.loader import shipped_cases
 from opgauge.cases.selection import matches
 from opgauge.core import plugins
 from opgauge.core.quantities import Quantity
-from opgauge.engine.subjects import Candidate, started
+from opgauge.engine.candidate import Candidate
+from opgauge.engine.subjects import started
 from opgauge.judge.trial import Trial
 from opgauge.judge.verdicts import judge
 from opgauge.results.gate import ledger

@@ -95,10 +95,10 @@ def check(
 
     given |= {"params": o.parsed_params(params), "shapes": [parse_shape(s) for s in shapes or ()]}
     given["gradients"] = given.pop("gradient") or gradients
-    given["in_place"] = given.pop("overwrites") or in_place
+    given["in_place"] = tuple(given.pop("overwrites") or ()) or in_place
     given |= {"examples": examples or None, **o.parsed_axes(inputs, sizes)}
-    backend, writable = installed_backend(framework, device), tuple(overwrites or ()) or in_place
-    with head_start(Candidate(backend, function, writable, timeout)):
+    backend = installed_backend(framework, device)
+    with head_start(Candidate(backend, function, given["in_place"], timeout)):
         _measure("check", **given)
 
 

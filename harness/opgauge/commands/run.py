@@ -14,10 +14,11 @@ from opgauge.cases.loader import load_cases, shipped_cases
 from opgauge.cases.model import Source
 from opgauge.cases.selection import Selection, as_list
 from opgauge.commands.judging import Units, explain, judge_all, judge_units
+from opgauge.engine.candidate import Candidate
 from opgauge.engine.cluster import Cluster
 from opgauge.engine.process import DEFAULT_TIMEOUT
 from opgauge.engine.session import Progress, Record, Session
-from opgauge.engine.subjects import Candidate, started
+from opgauge.engine.subjects import started
 from opgauge.results.gate.gate import DEFAULT_REACH, Gate
 from opgauge.results.results import Results
 

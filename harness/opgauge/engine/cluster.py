@@ -10,8 +10,9 @@ from typing import Any
 
 from opgauge.core import VERSION
 from opgauge.core.errors import BackendError, OpgaugeError, Unavailable, describe
+from opgauge.engine.candidate import Candidate
 from opgauge.engine.session import Record
-from opgauge.engine.subjects import Candidate, Subject, started
+from opgauge.engine.subjects import Subject, started
 
 Task = tuple[Sequence[Candidate], Any]
 Function = Callable[[Sequence[Subject], Any], Iterable[tuple[str, Record]]]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from opgauge.cases.options import Signature
 from opgauge.core.errors import Unavailable
-from opgauge.engine.candidate import Candidate as Candidate
+from opgauge.engine.candidate import Candidate
 from opgauge.engine.process import InProcess, Worker
 from opgauge.engine.session import cores
 from opgauge.judge.trial import Trial

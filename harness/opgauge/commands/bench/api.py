@@ -25,8 +25,9 @@ from opgauge.commands.run import Names, PathLike, command_line, fingerprint
 from opgauge.core.errors import UsageError
 from opgauge.core.faults import Reach, Timing
 from opgauge.core.plugins import installed_backend
+from opgauge.engine.candidate import Candidate
 from opgauge.engine.session import Progress, Record, Session
-from opgauge.engine.subjects import Candidate, Subject, started
+from opgauge.engine.subjects import Subject, started
 from opgauge.ops.op import Op
 from opgauge.results.gate.gate import DEFAULT_REACH, checked_reach, reach_flag
 from opgauge.results.gate.passing import functions_of, nothing_judged

@@ -14,7 +14,8 @@ from opgauge.cases.sizes import Sizer, Sizes, sizes_text
 from opgauge.commands.bench.benchmark import Benchmark
 from opgauge.commands.check.referenced import ReferenceCheck, reference_backend
 from opgauge.commands.check.survey import Surveyor
-from opgauge.engine.subjects import Candidate, started
+from opgauge.engine.candidate import Candidate
+from opgauge.engine.subjects import started
 from opgauge.judge.trial import Trial
 from opgauge.ops.inputs import Inputs
 from opgauge.results.results import Meta

@@ -16,7 +16,7 @@ from opgauge.core.arrays import parse_shape
 from opgauge.core.errors import UsageError
 from opgauge.core.faults import Timing
 from opgauge.core.plugins import installed_backend
-from opgauge.engine.subjects import Candidate
+from opgauge.engine.candidate import Candidate
 from opgauge.results.results import Meta
 
 

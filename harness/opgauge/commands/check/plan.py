@@ -20,8 +20,9 @@ from opgauge.commands.run import Names, PathLike, command_line
 from opgauge.core import plugins
 from opgauge.core.errors import UsageError
 from opgauge.core.formats import DEFAULT_DTYPES
+from opgauge.engine.candidate import Candidate
 from opgauge.engine.process import DEFAULT_TIMEOUT, checked_timeout
-from opgauge.engine.subjects import Candidate, Subject, started
+from opgauge.engine.subjects import Subject, started
 from opgauge.ops.op import Op
 from opgauge.ops.registry import find_op
 from opgauge.results.gate.gate import DEFAULT_REACH, Gate

@@ -22,8 +22,9 @@ from opgauge.core.backend import Backend
 from opgauge.core.errors import Unavailable, UsageError
 from opgauge.core.formats import FORMATS
 from opgauge.core.plugins import installed_backend
+from opgauge.engine.candidate import Candidate
 from opgauge.engine.process import DEFAULT_TIMEOUT
-from opgauge.engine.subjects import Candidate, Subject, started
+from opgauge.engine.subjects import Subject, started
 from opgauge.ops.inputs import DIFFERENTIATED, Input, Inputs, parsed_inputs
 from opgauge.ops.op import Op
 from opgauge.ops.reference import Reference, op_name

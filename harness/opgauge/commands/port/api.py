@@ -11,7 +11,8 @@ from opgauge.commands.port.probes import EXTREME, LARGE, MODERATE, probes
 from opgauge.core.arrays import Array
 from opgauge.core.errors import UsageError
 from opgauge.core.plugins import installed_backend
-from opgauge.engine.subjects import Candidate, Subject, started
+from opgauge.engine.candidate import Candidate
+from opgauge.engine.subjects import Subject, started
 from opgauge.ops.formulas import formula_for
 from opgauge.ops.op import Op
 from opgauge.ops.probes import as_taken

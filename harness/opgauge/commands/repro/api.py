@@ -13,7 +13,8 @@ from opgauge.commands.check.api import planned
 from opgauge.commands.repro.reproduce import reproducer
 from opgauge.core import plugins
 from opgauge.core.errors import UsageError, unknown
-from opgauge.engine.subjects import Candidate, Subject, started
+from opgauge.engine.candidate import Candidate
+from opgauge.engine.subjects import Subject, started
 from opgauge.results.findings import findings
 from opgauge.results.results import Results
 from opgauge.results.rows import ResultRow

@@ -14,10 +14,11 @@ from opgauge.commands.sweep.summary import concluded
 from opgauge.core.errors import UsageError, choose
 from opgauge.core.plugins import installed_backend
 from opgauge.core.quantities import gradient_of
+from opgauge.engine.candidate import Candidate
 from opgauge.engine.cluster import Cluster
 from opgauge.engine.process import DEFAULT_TIMEOUT
 from opgauge.engine.session import Progress, Record, Session, cores
-from opgauge.engine.subjects import Candidate, Subject, started
+from opgauge.engine.subjects import Subject, started
 from opgauge.ops.op import Op
 from opgauge.ops.registry import all_ops, find_op
 from opgauge.results.gate.gate import DEFAULT_REACH, checked_reach, reach_flag
