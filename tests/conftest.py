@@ -93,7 +93,7 @@ def _forget_plugins():
     """Empties the caches of what plugins offer. The others are slow to fill, and stay valid."""
     importlib.invalidate_caches()
     for name, module in list(sys.modules.items()):
-        if name.startswith("opgauge.") and name.endswith((".plugins", ".known")):
+        if name.startswith("opgauge.") and name.endswith((".plugins", ".registry", ".known")):
             getattr(module, "broken", {}).clear()
             for value in vars(module).values():
                 getattr(value, "cache_clear", lambda: None)()

@@ -16,6 +16,7 @@ import pytest
 import opgauge
 from conftest import ROOT, RUN, opgauge_command
 from opgauge.results import parquet
+from opgauge.results.collector import Collector
 from opgauge.results.gate import ledger
 from opgauge.results.gate.baseline import accept
 
@@ -171,3 +172,19 @@ def test_a_plugin_adds_a_report_format(cli, bendable, plugin, tmp_path):
     plugin("counter", source)
     cli(*RUN, env=bendable())
     assert (tmp_path / "opgauge-results/count.txt").read_text() == "24"
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("count", [0, 3, 250, 777])
+def test_tables_keep_the_order_of_the_work_whatever_order_it_is_done_in(count):
+    units = [f"unit {number}" for number in range(count)]
+    sizes = dict(zip(units, np.random.default_rng(0).integers(0, 4, count), strict=True))
+    collector = Collector("run", units)
+    for unit in [*np.random.default_rng(1).permutation(units), *units[:2], "of another shard"]:
+        rows = [{"case": unit, "element": i} for i in range(sizes.get(unit, 1))]
+        collector.add({"unit": unit, "results": rows})
+    tables = collector.tables()
+    found = list(tables["results"][["case", "element"]].itertuples(index=False))
+    assert found == [(unit, i) for unit in units for i in range(sizes[unit])]
+    assert list(tables["results"].index) == list(range(len(found)))
+    assert tables["samples"].empty

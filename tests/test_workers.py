@@ -44,6 +44,18 @@ def test_a_mishap_costs_its_one_case(cli, bendable, tmp_path, mishap, cause):
 
 
 @pytest.mark.quick
+@pytest.mark.parametrize("words", ["", "my own last words"])
+def test_a_death_is_told_with_what_its_own_call_printed(cli, bendable, tmp_path, words):
+    """The calls are sent at once, so the worker may be dead before the first reply is read."""
+    dying = f"os.write(2, b'{words}') * 0 or os._exit(5)"
+    chatty = "os.write(2, b'all is well') and np.maximum(x, 0)"
+    cli(*FLOAT32, env=bendable(f"({dying}) if x.size == 7 else {chatty}"), status=1)
+    found = verdicts(tmp_path)
+    assert found["before"] == found["after"] == ("accurate", "")
+    assert found["seven"][1].endswith(f"status 5 ({words})" if words else "status 5")
+
+
+@pytest.mark.quick
 def test_later_cases_are_not_blamed_for_a_failed_device(cli, bendable, tmp_path):
     """As after a CUDA assertion, every later call in the process raises."""
     trip = "(x.size == 7 and os.environ.update(TRIPPED='1')) or 1 / ('TRIPPED' not in os.environ)"

@@ -24,6 +24,11 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(name)
 
 
+def reuse_freed_pages() -> None:
+    """Once glibc has freed a block this large, it stops handing smaller ones back to the system."""
+    np.empty(2**24, np.uint8)
+
+
 def is_discrete(array: Array) -> bool:
     """Whether it holds indices or booleans."""
     return array.dtype.kind in "iub"

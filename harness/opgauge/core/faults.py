@@ -46,7 +46,10 @@ class Reach(Word):
 
     @property
     def rank(self) -> int:
-        return max(0, list(Reach).index(self) - 1)
+        return max(0, _REACHES.index(self) - 1)
+
+
+_REACHES = tuple(Reach)
 
 
 class Timing(Word):

@@ -3,43 +3,73 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from typing import NamedTuple
 
 from opgauge.cases.selection import Job
+from opgauge.core.arrays import reuse_freed_pages
 from opgauge.engine.records import record
 from opgauge.engine.session import Record
 from opgauge.engine.subjects import Subject
 from opgauge.judge.trial import Trial
 from opgauge.worker.call import Call, Outcome
 
+# What is sent to the workers at once.
+_BATCH_TRIALS = 32
+_BATCH_ELEMENTS = 300_000
 # How far the fastest worker may run ahead of the slowest.
 _MOST_TRIALS = 128
 _MOST_ELEMENTS = 1_500_000
 
-_Pending = tuple[Trial, list[tuple[Subject, Call, Future[Outcome]]]]
+
+class _Pending(NamedTuple):
+    trial: Trial
+    attempts: list[tuple[Subject, Call, Future[Outcome]]]
+
+    def is_ready(self) -> bool:
+        return all(future.done() for *_, future in self.attempts)
+
+    def finished(self) -> Record:
+        return record(
+            self.trial, [(subject, call, f.result()) for subject, call, f in self.attempts]
+        )
 
 
 def records_of(
     subjects: Sequence[Subject], jobs: Iterable[Job], seed: int, gradients: bool = True
 ) -> Iterator[Record]:
     """A record for each job, in order."""
+    reuse_freed_pages()
     gradients &= any(subject.worker.profile.differentiates for subject in subjects)
+    trials = (Trial(case, dtype, seed, gradients=gradients) for case, dtype in jobs)
     pending: deque[_Pending] = deque()
 
-    def must_finish_oldest() -> bool:
-        elements = sum(trial.lead.size for trial, _ in pending)
-        is_ready = all(future.done() for *_, future in pending[0][1])
-        return is_ready or len(pending) >= _MOST_TRIALS or elements >= _MOST_ELEMENTS
+    def is_full() -> bool:
+        elements = (each.trial.lead.size for each in pending)
+        return len(pending) >= _MOST_TRIALS or sum(elements) >= _MOST_ELEMENTS
 
-    def finish_oldest() -> Record:
-        trial, attempts = pending.popleft()
-        return record(trial, [(subject, call, f.result()) for subject, call, f in attempts])
-
-    for case, dtype in jobs:
-        trial = Trial(case, dtype, seed, gradients=gradients)
-        calls = [(subject, trial.call(subject.named)) for subject in subjects]
-        pending.append((trial, [(subject, call, subject.submit(call)) for subject, call in calls]))
-        del trial, calls  # or a large trial would still be held while the next is drawn
-        while pending and must_finish_oldest():
-            yield finish_oldest()
+    while batch := _next_batch(trials):
+        pending.extend(_submitted(subjects, batch))
+        del batch  # or a large trial would still be held while the next is drawn
+        while pending and (pending[0].is_ready() or is_full()):
+            yield pending.popleft().finished()
     while pending:
-        yield finish_oldest()
+        yield pending.popleft().finished()
+
+
+def _next_batch(trials: Iterator[Trial]) -> list[Trial]:
+    batch, elements = [], 0
+    for trial in trials:
+        batch.append(trial)
+        elements += trial.lead.size
+        if len(batch) == _BATCH_TRIALS or elements >= _BATCH_ELEMENTS:
+            break
+    return batch
+
+
+def _submitted(subjects: Sequence[Subject], trials: Sequence[Trial]) -> list[_Pending]:
+    pending = [_Pending(trial, []) for trial in trials]
+    for subject in subjects:
+        calls = [trial.call(subject.named) for trial in trials]
+        for each, call, future in zip(pending, calls, subject.submit_all(calls), strict=True):
+            each.attempts.append((subject, call, future))
+    return pending

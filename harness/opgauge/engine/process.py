@@ -11,9 +11,10 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -29,6 +30,7 @@ from opgauge.worker.host import Host, Profile
 from opgauge.worker.wire import send
 
 T = TypeVar("T")
+Request = tuple[Callable[..., Any], tuple[Any, ...]]
 DEFAULT_TIMEOUT = 120.0
 _IMPORT_SECONDS = 20.0
 """What a start may take beyond the timeout, to import its framework."""
@@ -65,8 +67,8 @@ class Worker:
         self._closed = False
         self._deadline = math.inf
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
-        self._logged = 0
-        """Where the log ended before the last request."""
+        self._unanswered = 0
+        """How many requests the process has been sent and is yet to be heard on."""
         self._scratch = function and tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.profile: Profile
 
@@ -79,7 +81,7 @@ class Worker:
             environment["OPGAUGE_NUMBA_CACHE_DIR"] = environment.get("NUMBA_CACHE_DIR", "")
             environment["NUMBA_CACHE_DIR"] = self._scratch.name
         python = os.path.expanduser(self.backend.python) or sys.executable
-        self._logged = self._log.seek(0, os.SEEK_END)
+        self._log.truncate(0)
         try:
             self._process = process = _starter.submit(
                 subprocess.Popen,
@@ -97,13 +99,14 @@ class Worker:
         assert process.stdin
         with contextlib.suppress(OSError):  # if it has died, its reply will say how
             send(process.stdin, self._loans())
-            send(process.stdin, (Host, self._arguments))
+            send(process.stdin, [(Host, self._arguments)])
+        self._unanswered = 1
 
     def start(self) -> Self:
         if not self._process:
             self.launch()
         try:
-            self.profile = self._exchange(None, self.timeout + _IMPORT_SECONDS)
+            self.profile = self._exchange([], self.timeout + _IMPORT_SECONDS)
         except (Unavailable, UsageError):
             self.stop()
             raise
@@ -127,16 +130,17 @@ class Worker:
 
     def ask(self, function: Callable[..., T], *arguments: Any) -> T:
         """Returns `function(host, *arguments)`, run in the worker."""
-        reply = self._ask(function, *arguments)
+        reply = self._ask([(function, arguments)])
         self._patience.survived()
         return reply
 
-    def execute(self, call: Call) -> Outcome:
+    def execute(self, call: Call, following: Sequence[Call] = ()) -> Outcome:
+        """The `following` calls are sent with it, and must be the next to be executed."""
         if why := self._lack(call):
             lack = Fault(Kind.UNSUPPORTED, why)
             is_backward = call.differentiate and self.profile.differentiates
             return Outcome(value_failure=lack, gradient_failure=lack if is_backward else None)
-        outcome = self._execute(call)
+        outcome = self._execute(call, (each for each in following if not self._lack(each)))
         if not outcome.device_failed and not call.native:
             self._patience.survived()
         return outcome
@@ -149,9 +153,9 @@ class Worker:
         absent = (step.op for step in own if step.op and step.op not in self.profile.ops)
         return next((f"the backend has no {op}" for op in absent), "")
 
-    def _execute(self, call: Call) -> Outcome:
+    def _execute(self, call: Call, following: Iterable[Call] = ()) -> Outcome:
         try:
-            outcome = self._ask(Host.execute, call)
+            outcome = self._ask((Host.execute, (each,)) for each in chain([call], following))
         except Died as death:
             if not (call.differentiate and self.profile.differentiates):
                 return Outcome(value_failure=death.fault, device_failed=True)
@@ -165,14 +169,15 @@ class Worker:
             self.stop()
         return outcome
 
-    def _ask(self, function: Callable[..., T], *arguments: Any) -> T:
+    def _ask(self, requests: Iterable[Request]) -> Any:
+        """The reply to the first."""
         if self._patience.exhausted:
             raise Died(self._patience.exhausted)
-        if self._process is None or self._process.poll() is not None:
+        if self._process is None or (not self._unanswered and self._process.poll() is not None):
             self._restart()
         start = time.monotonic()
         try:
-            reply = self._exchange((function, arguments), self.timeout)
+            reply = self._exchange(requests, self.timeout)
         except Died as death:
             self._patience.lost_seconds += time.monotonic() - start
             self._patience.died(death.fault)
@@ -190,7 +195,7 @@ class Worker:
             raise BackendError(f"the code on {self.backend.name} was edited during the run")
 
     def stop(self) -> None:
-        process, self._process = self._process, None
+        process, self._process, self._unanswered = self._process, None, 0
         if process:
             _kill(process)
             with contextlib.suppress(OSError, ValueError), process:
@@ -219,17 +224,18 @@ class Worker:
         adapter_package = self.backend.adapter.partition(":")[0].partition(".")[0]
         return [], _folders("opgauge", adapter_package), _folders("pluggy")
 
-    def _exchange(self, request: Any, timeout: float) -> Any:
-        """Without a request, it waits for the reply to the launch."""
+    def _exchange(self, requests: Iterable[Request], timeout: float) -> Any:
+        """Reads the next reply. While one is due, the requests have been sent already."""
         process = self._process
         if self._closed or not (process and process.stdin and process.stdout):
             raise BackendError("the worker was stopped")
         self._deadline = deadline = time.monotonic() + timeout
         try:
-            if request:
-                self._logged = self._log.seek(0, os.SEEK_END)
-                send(process.stdin, request)
+            if not self._unanswered:
+                send(process.stdin, sent := list(requests))
+                self._unanswered = len(sent)
             reply = pickle.load(process.stdout)
+            self._unanswered -= 1
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             hung = time.monotonic() > deadline
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -237,7 +243,7 @@ class Worker:
             self.stop()
             if hung:
                 raise Died(Fault(Kind.HANGS, f"no answer in {timeout:g} s")) from None
-            cause = _death(process.returncode) + self._last_words(self._logged)
+            cause = _death(process.returncode) + self._last_words()
             raise Died(Fault(Kind.CRASHES, cause)) from None
         finally:
             self._deadline = math.inf
@@ -245,9 +251,10 @@ class Worker:
             raise reply
         return reply
 
-    def _last_words(self, since: int) -> str:
-        self._log.seek(max(since, self._log.seek(0, os.SEEK_END) - 20_000))
-        printed, _, stack = self._log.read().decode(errors="replace").partition("Fatal Python")
+    def _last_words(self) -> str:
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 20_000))
+        of_last_request = self._log.read().rpartition(serve.NEXT_REQUEST)[2]
+        printed, _, stack = of_last_request.decode(errors="replace").partition("Fatal Python")
         lines = [line.strip() for line in printed.splitlines() if line.strip()][-1:]
         lines += [line.strip() for line in stack.splitlines() if line.startswith("  File")][:1]
         return f" ({'; '.join(lines)[:300]})" if lines else ""
@@ -267,7 +274,7 @@ class InProcess:
     def ask(self, function: Callable[..., T], *arguments: Any) -> T:
         return function(self._host, *arguments)
 
-    def execute(self, call: Call) -> Outcome:
+    def execute(self, call: Call, following: Sequence[Call] = ()) -> Outcome:
         return self._host.execute(call)
 
 

@@ -2,13 +2,11 @@
 
 import json
 import os
-import pickle
 import platform
 import re
 import subprocess
 import sys
 import uuid
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -22,17 +20,16 @@ import pandas as pd
 from opgauge.core import VERSION
 from opgauge.core.errors import BackendError, StorageError, UsageError
 from opgauge.results import store
+from opgauge.results.collector import Collector
 from opgauge.results.gate.passing import functions_of
 from opgauge.results.journal import Entry, Journal
 from opgauge.results.results import Meta, Results
-from opgauge.results.tables import TABLES_OF, table
 
 Progress = Callable[[int, int], None]
 """Takes the units of work that are done, and their total."""
 Unit = TypeVar("Unit")
 Record = dict[str, list[Any]]
 """The rows that one unit of work adds, by table."""
-_RECORDS_AT_ONCE = 500
 
 
 def cores() -> int:
@@ -127,8 +124,10 @@ class Session:
             index, count = self.shard
             size = len(units)  # neighbours share compiled programs, so shards are runs of them
             units = dict(list(units.items())[(index - 1) * size // count : index * size // count])
-        resumed = self._resumed(meta)
-        done = {record["unit"]: _packed(record) for record in resumed if record["unit"] in units}
+        resumed, collector = self._resumed(meta), Collector(self.kind, units)
+        done = collector.done
+        for entry in resumed:
+            collector.add(entry)
         with ExitStack() as stack:
             append: Callable[[Entry], None] = lambda entry: None  # noqa: E731
             if self.out:
@@ -141,7 +140,7 @@ class Session:
                         "unit": key,
                         **{k: list(map(vars, rows)) for k, rows in record.items()},
                     }
-                    done[key] = _packed(entry)
+                    collector.add(entry)
                     append(entry)
                     if self.progress:
                         self.progress(len(done), len(units))
@@ -150,16 +149,7 @@ class Session:
                     raise
                 meta["stopped"] = str(cause) or "interrupted"
         meta["complete"] = len(done) == len(units)
-        return meta, self._tables([done[key] for key in units if key in done])
-
-    def _tables(self, packed: Sequence[bytes]) -> dict[str, pd.DataFrame]:
-        pieces: dict[str, list[pd.DataFrame]] = {name: [] for name in TABLES_OF[self.kind]}
-        for start in range(0, len(packed) or 1, _RECORDS_AT_ONCE):
-            batch = packed[start : start + _RECORDS_AT_ONCE]
-            records = [pickle.loads(zlib.decompress(record)) for record in batch]
-            for name, frames in pieces.items():
-                frames.append(table(name, (row for r in records for row in r.get(name, ()))))
-        return {name: pd.concat(frames, ignore_index=True) for name, frames in pieces.items()}
+        return meta, collector.tables()
 
     def close(self, results: Results) -> Results:
         if self.out:
@@ -196,11 +186,6 @@ class Session:
                     "repeat its command, or run without --resume"
                 )
         return records
-
-
-def _packed(record: Entry) -> bytes:
-    """Rows as Python objects take twenty times the room, which would grow with the run."""
-    return zlib.compress(pickle.dumps(record), 1)
 
 
 def _shard(text: str | None) -> tuple[int, int] | None:

@@ -1,6 +1,6 @@
 """The things on trial: backends, or a user's function on one of them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
@@ -17,6 +17,7 @@ from opgauge.ops.registry import find_op
 from opgauge.worker.call import Call, Outcome
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 _JOBS_FOR_A_TWIN = 100
 """Fewer do not pay for another import of the framework."""
 
@@ -76,10 +77,25 @@ class Subject:
         return False
 
     def submit(self, call: Call) -> Future[Outcome]:
-        # Programs differ by dtype, so twins that share the dtypes out compile none twice.
-        turn = self._turns.setdefault(call.dtype, len(self._turns))
-        runner = (self, *self._twins)[turn % (1 + len(self._twins))]
-        return runner.later(runner.worker.execute, call)
+        return self.submit_all([call])[0]
+
+    def submit_all(self, calls: Sequence[Call]) -> list[Future[Outcome]]:
+        """A worker is sent its share at once, as one that waits between calls is slower at each."""
+        runners, futures = [self._runner(call.dtype) for call in calls], []
+        for position, (runner, call) in enumerate(zip(runners, calls, strict=True)):
+            later = range(position + 1, len(calls))
+            following = [calls[i] for i in later if runners[i] is runner]
+            futures.append(runner.later(runner.worker.execute, call, following))
+        return futures
+
+    def ask(self, function: Callable[..., T], *arguments: Any) -> T:
+        """As `Worker.ask`, but in its turn, so that any thread may do it."""
+        return self.later(self.worker.ask, function, *arguments).result()
+
+    def _runner(self, dtype: str) -> "Subject":
+        """Programs differ by dtype, so twins that share the dtypes out compile none twice."""
+        turn = self._turns.setdefault(dtype, len(self._turns))
+        return (self, *self._twins)[turn % (1 + len(self._twins))]
 
     def spread_over_cores(self, dtypes: Sequence[str]) -> None:
         """Adds twins, if compiling for jobs in these dtypes would keep all else waiting."""
@@ -112,6 +128,19 @@ class Subject:
         self._thread.shutdown(wait=False, cancel_futures=True)
         if isinstance(self.worker, Worker):
             self.worker.close()
+
+
+def side_by_side(
+    subjects: Sequence[Subject], task: Callable[[Item], T], items: Iterable[Item]
+) -> list[T]:
+    """Does tasks that wait on the subjects. A lone subject may have state, so it keeps order."""
+    if len(subjects) == 1:
+        return list(map(task, items))
+    pool = ThreadPoolExecutor(2 * len(subjects))
+    try:
+        return list(pool.map(task, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a call
 
 
 @contextmanager

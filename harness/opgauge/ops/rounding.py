@@ -6,6 +6,7 @@ docs/budgets.md names the formulas.
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -36,6 +37,7 @@ def rounds(constant: float) -> bool:
     return abs(math.frexp(constant)[0]) not in (0, 0.5)
 
 
+@lru_cache
 def _as_stored(constant: float) -> list[float]:
     with np.errstate(over="ignore"):
         return [float(FORMATS[name].round(constant)) for name in DEFAULT_DTYPES]

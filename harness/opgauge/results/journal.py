@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from opgauge.core.errors import StorageError, UsageError
 from opgauge.results.files import replace_files
 
@@ -31,7 +33,8 @@ class Journal:
     @contextlib.contextmanager
     def appending(self, meta: dict[str, Any], records: list[Any]) -> Iterator[Any]:
         """Starts anew from `records`, and yields a function that adds one."""
-        replace_files({self.path: b"".join(map(_line, [meta, *records]))})
+        heading = json.dumps(meta).encode() + b"\n"  # it may hold a path that is not UTF-8
+        replace_files({self.path: b"".join([heading, *map(_line, records)])})
         with self.path.open("ab", buffering=0) as file:
 
             def append(record: Any) -> None:
@@ -49,4 +52,4 @@ class Journal:
 
 
 def _line(entry: Any) -> bytes:
-    return json.dumps(entry, separators=(",", ":")).encode() + b"\n"
+    return to_json(entry) + b"\n"  # several times as quick as `json` on floats

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, fields
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,7 +39,8 @@ def table(name: str, rows: Iterable[Any] = ()) -> pd.DataFrame:
             field.name.rstrip("_"),
             None if field.default is MISSING else field.default,
         )
-        values = [row.get(field.name, row.get(column, default)) for row in plain]
+        key = column if plain and column in plain[0] else field.name
+        values = [row.get(key, default) for row in plain]
         columns[column] = pd.Series(values, dtype=_dtype(field.type))
     return pd.DataFrame(columns)
 
@@ -55,7 +57,7 @@ def rows_of(frame: pd.DataFrame, row_type: type[Row]) -> list[Row]:
     columns = {}
     for field in fields(row_type):  # type: ignore[arg-type]
         values = frame[field.name.rstrip("_")].tolist()
-        columns[field.name] = map(field.type, values) if _is_word(field.type) else values  # type: ignore[arg-type]
+        columns[field.name] = map(cache(field.type), values) if _is_word(field.type) else values  # type: ignore[arg-type]
     return [
         row_type(**dict(zip(columns, row, strict=True)))
         for row in zip(*columns.values(), strict=True)

@@ -76,6 +76,7 @@ class Host:
         self._has_strides = function is not None and self._probe_strides()
         self._programs: dict[Any, Any] = {}
         self._compiled: set[Any] = set()
+        self._last_ops: set[str | None] = set()
         self.held: dict[str, Any] = {}
         """What one request leaves for the next, such as a benchmark's tensors."""
 
@@ -170,6 +171,10 @@ class Host:
             self._compiled.clear()
             self._programs.clear()
             self.adapter.forget()
+        ops = {step.op for step in call.steps}
+        if ops.isdisjoint(self._last_ops):  # cases come op by op, and JAX holds 2 MB a program
+            self._programs.clear()
+        self._last_ops = ops
         if (key, make) not in self._programs:
             chain = (
                 _defined(call.source)

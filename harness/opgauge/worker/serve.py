@@ -9,8 +9,11 @@ import os
 import pickle
 import signal
 import sys
+from collections.abc import Iterator
 from typing import IO, Any
 
+NEXT_REQUEST = b"\x1e\n"
+"""Divides the log, so that a death is not put down to what an earlier request printed."""
 _PR_SET_PDEATHSIG = 1
 _YOUNG_OBJECTS = 20_000
 """Between two collections. Tracing a JAX function makes about so many."""
@@ -36,6 +39,12 @@ def take_pipes() -> tuple[IO[bytes], IO[bytes]]:
     return requests, replies
 
 
+def each_request(pipe: IO[bytes]) -> Iterator[Any]:
+    """They come several at a time, so that the worker need not wait between them."""
+    while pipe.peek(1):  # type: ignore[attr-defined]
+        yield from pickle.load(pipe)
+
+
 def main() -> None:
     gc.disable()  # imports leave little garbage, and looking for it takes a sixth of their time
     requests, replies = take_pipes()
@@ -59,8 +68,9 @@ def main() -> None:
     from opgauge.worker.wire import send
 
     host, process = None, os.getpid()
-    while requests.peek(1):  # type: ignore[attr-defined]
-        function, arguments = pickle.load(requests)
+    log = os.dup(2)  # a kernel may close or redirect its own
+    for function, arguments in each_request(requests):
+        os.write(log, NEXT_REQUEST)
         try:
             if function is Host:
                 distrust_bytecode(but=arguments[0].requires)

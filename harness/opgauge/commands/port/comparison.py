@@ -33,7 +33,7 @@ class Difference:
 
 def run(subject: Subject, source: str, trial: Trial) -> Outcome:
     call = replace(trial.call(), steps=(), source=_callable(source, trial.op))
-    return subject.worker.execute(call)
+    return subject.submit(call).result()
 
 
 def _callable(source: str, op: Op) -> str:

@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from opgauge.cases.case import Case, Cases
 from opgauge.commands.repro.shrink import shrunk
 from opgauge.core.errors import OpgaugeError, UsageError
 from opgauge.core.faults import DEATHS, FAULTY, Kind, Verdict
 from opgauge.engine.causes import attempt_at
-from opgauge.engine.subjects import Subject
+from opgauge.engine.subjects import Subject, side_by_side
 from opgauge.judge.clues import Clue
 from opgauge.results.findings import Finding
 from opgauge.results.rows import ResultRow
+from opgauge.worker.call import Call
 from opgauge.worker.writing.script import Claim, script
 
 _SHOWN_BY_GUARDS = (Clue.STRAY_LOAD, Clue.STRIDE_ZERO, Clue.STRIDED)
@@ -23,9 +26,13 @@ _MOST_STORED_ELEMENTS = 140_000
 _LONGEST_STORED = 5000
 
 
-def reproducer(
-    subject: Subject, case: Case, row: ResultRow, seed: int, attempts: int = _THOROUGH
-) -> str:
+def reproducer(subject: Subject, case: Case, row: ResultRow, seed: int) -> str:
+    return subject.ask(script, *_shown(subject, case, row, seed, _THOROUGH))
+
+
+def _shown(
+    subject: Subject, case: Case, row: ResultRow, seed: int, attempts: int
+) -> tuple[Call, Claim]:
     failing = attempt_at(subject, case, row, seed)
     if (verdict := failing.judgement.verdict) not in (*FAULTY, Verdict.LOOSE):
         raise UsageError(f"{case.name} is now {verdict}; there is nothing to show")
@@ -61,7 +68,7 @@ def reproducer(
     call = replace(
         call, upstreams=call.upstreams[backward_pass:], guard=call.guard if needs_guard else None
     )
-    return subject.worker.ask(script, call, claim)
+    return call, claim
 
 
 def quick_reproducers(
@@ -69,15 +76,25 @@ def quick_reproducers(
 ) -> dict[str, str]:
     """By finding, a script that is short without much shrinking, where there is one."""
     by_name = {subject.name: subject for subject in subjects}
-    scripts = {}
-    for finding in findings[:_MOST_STORED]:
+
+    def short_script(finding: Finding) -> str:
         row = finding.simplest
         if row.kind in DEATHS or row.size > _MOST_STORED_ELEMENTS:
-            continue
+            return ""
+        subject = by_name[row.backend]
         try:
-            text = reproducer(by_name[row.backend], cases[row.op, row.case], row, seed, _QUICK)
+            call, claim = _shown(subject, cases[row.op, row.case], row, seed, _QUICK)
+            text = subject.ask(script, call, claim) if _may_be_short(call) else ""
         except OpgaugeError:
-            continue  # the report gives the command instead
-        if len(text) <= _LONGEST_STORED:
-            scripts[finding.id] = text
-    return scripts
+            return ""  # the report gives the command instead
+        return text if len(text) <= _LONGEST_STORED else ""
+
+    chosen = findings[:_MOST_STORED]
+    scripts = zip(chosen, side_by_side(subjects, short_script, chosen), strict=True)
+    return {finding.id: text for finding, text in scripts if text}
+
+
+def _may_be_short(call: Call) -> bool:
+    """A script spells out each distinct number of a tensor, with a comma and a space."""
+    distinct = (np.unique(array.astype(np.float64)).size for array in call.tensors.values())
+    return 3 * sum(distinct) <= _LONGEST_STORED

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opgauge.core.arrays import Array
+from opgauge.core.arrays import Array, reuse_freed_pages
 from opgauge.core.errors import Unavailable
 from opgauge.worker.call import Call
 from opgauge.worker.host import Host
@@ -23,8 +23,7 @@ def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> A
         install = f"{sys.executable} -m pip install {error.name}"
         raise Unavailable(f"a float32 sweep needs {error.name}; run: {install}") from None
 
-    # Once glibc has freed a block this large, it stops handing each chunk's pages back.
-    np.empty(2**24, np.uint8)
+    reuse_freed_pages()
     adapter, size, statistics = host.adapter, _chunk(host), []
     with host.scope("float32"):
         for bits in range(first_bits, first_bits + count, size):
