@@ -21,7 +21,7 @@ import numpy as np
 
 import opgauge
 from measure import measure
-from opgauge.engine.session import cores
+from opgauge.engine.candidate import cores
 
 ROWS = range(96, 224, 16)
 KERNELS = f"""

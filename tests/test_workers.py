@@ -13,7 +13,7 @@ import pytest
 
 import opgauge
 from conftest import RUN, opgauge_command
-from opgauge.engine.session import cores
+from opgauge.engine.candidate import cores
 
 FLOAT32 = (*RUN, "--dtype", "float32")
 

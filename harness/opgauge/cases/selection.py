@@ -108,18 +108,7 @@ class Selection:
         return (case.dtypes[digest[0] % len(case.dtypes)],)
 
     def find_backends(self, here: bool = True) -> tuple[list[Backend], dict[str, str]]:
-        """The backends to start, and why each other default one is left out.
-
-        Unless they are to run `here`, only their workers can tell whether they are missing.
-        """
-        if self.backends:
-            named = [plugins.find_backend(name) for name in self.backends]
-            return [backend.required() if here else backend for backend in named], {}
-        defaults = [backend for backend in plugins.backends().values() if backend.default]
-        left_out = {
-            backend.name: why for backend in defaults if here and (why := backend.missing())
-        }
-        return [backend for backend in defaults if backend.name not in left_out], left_out
+        return plugins.chosen_backends(self.backends, here)
 
 
 def units_of(jobs: Sequence[Job]) -> dict[str, Job]:

@@ -47,7 +47,16 @@ def run(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Judge the frameworks against the exact answer."""
-    _measure("run", **dict(locals()))
+    given: dict[str, Any] = dict(locals())
+    from opgauge.core.plugins import chosen_backends
+    from opgauge.engine.candidate import Candidate, head_start
+
+    def foresee() -> list[Candidate]:
+        found = [] if scheduler else chosen_backends(backends or ())[0]
+        return [Candidate(backend, timeout=timeout) for backend in found]
+
+    with head_start(foresee):
+        _measure("run", **given)
 
 
 def check(
@@ -98,7 +107,7 @@ def check(
     given["in_place"] = tuple(given.pop("overwrites") or ()) or in_place
     given |= {"examples": examples or None, **o.parsed_axes(inputs, sizes)}
     backend = installed_backend(framework, device)
-    with head_start(Candidate(backend, function, given["in_place"], timeout)):
+    with head_start(lambda: [Candidate(backend, function, given["in_place"], timeout)]):
         _measure("check", **given)
 
 
@@ -154,7 +163,21 @@ def sweep(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Try every float16, bfloat16 and float32 input of an elementwise op."""
-    _measure("sweep", **dict(locals()))
+    given: dict[str, Any] = dict(locals())
+    from opgauge.commands.sweep.workers import candidate_on, first_workers
+    from opgauge.core.formats import dtype_name
+    from opgauge.core.plugins import chosen_backends
+    from opgauge.engine.candidate import Candidate, head_start
+
+    def foresee() -> list[Candidate]:
+        found = (
+            [] if scheduler else chosen_backends(backends or ([framework] if function else []))[0]
+        )
+        candidates = [candidate_on(backend, function, timeout, shard) for backend in found]
+        return first_workers(candidates, jobs, [dtype_name(dtype) for dtype in dtypes or ()])
+
+    with head_start(foresee):
+        _measure("sweep", **given)
 
 
 def port(

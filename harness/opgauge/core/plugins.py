@@ -3,6 +3,7 @@
 import difflib
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import entry_points
@@ -59,6 +60,21 @@ def find_backend(name: str) -> Backend:
     plain = re.sub(r":cpu\b|:0\b", "", plain.strip().lower())
     backend = _on_other_device(plain) or backends()[choose("backend", plain, backends())]
     return replace(backend, name=f"{backend.name}@{python}", python=python) if python else backend
+
+
+def chosen_backends(
+    names: Sequence[str], here: bool = True
+) -> tuple[list[Backend], dict[str, str]]:
+    """The backends to start, and why each other default one is left out.
+
+    Unless they are to run `here`, only their workers can tell whether they are missing.
+    """
+    if names:
+        named = [find_backend(name) for name in names]
+        return [backend.required() if here else backend for backend in named], {}
+    defaults = [backend for backend in backends().values() if backend.default]
+    left_out = {backend.name: why for backend in defaults if here and (why := backend.missing())}
+    return [backend for backend in defaults if backend.name not in left_out], left_out
 
 
 def installed_backend(framework: str, device: object = None) -> Backend:

@@ -1,7 +1,8 @@
 """The recipe for a worker. This imports little, so that a command can launch one at once."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from opgauge.adapter import Function
@@ -66,16 +67,22 @@ class Candidate:
         )
 
 
+def cores() -> int:
+    """That this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @contextmanager
-def head_start(candidate: Candidate) -> Iterator[None]:
-    """Lets a worker import its framework while the harness does its own imports."""
-    worker = candidate.worker()
-    assert isinstance(worker, Worker)
-    _launched.append((candidate, worker))
-    try:
-        with suppress(OpgaugeError):  # its start will say so, in its turn
-            worker.launch()
+def head_start(foresee: Callable[[], Iterable[Candidate]]) -> Iterator[None]:
+    """Lets the workers that a command will need import their frameworks during its own imports."""
+    with ExitStack() as stack:
+        stack.callback(_launched.clear)
+        workers = []
+        with suppress(OpgaugeError):  # the command will say so, in its turn
+            workers = [(candidate, candidate.worker()) for candidate in foresee()]
+        for candidate, worker in workers:
+            assert isinstance(worker, Worker)
+            _launched.append((candidate, stack.enter_context(closing(worker))))
+            with suppress(OpgaugeError):
+                worker.launch()
         yield
-    finally:
-        _launched.clear()
-        worker.close()

@@ -19,6 +19,7 @@ import pandas as pd
 
 from opgauge.core import VERSION
 from opgauge.core.errors import BackendError, StorageError, UsageError
+from opgauge.engine.candidate import cores
 from opgauge.results import store
 from opgauge.results.collector import Collector
 from opgauge.results.gate.passing import functions_of
@@ -30,11 +31,6 @@ Progress = Callable[[int, int], None]
 Unit = TypeVar("Unit")
 Record = dict[str, list[Any]]
 """The rows that one unit of work adds, by table."""
-
-
-def cores() -> int:
-    """That this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _processor() -> tuple[str, list[str]]:

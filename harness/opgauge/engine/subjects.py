@@ -8,9 +8,8 @@ from typing import Any, TypeVar
 
 from opgauge.cases.options import Signature
 from opgauge.core.errors import Unavailable
-from opgauge.engine.candidate import Candidate
+from opgauge.engine.candidate import Candidate, cores
 from opgauge.engine.process import InProcess, Worker
-from opgauge.engine.session import cores
 from opgauge.judge.trial import Trial
 from opgauge.ops.op import Op
 from opgauge.ops.registry import find_op

@@ -11,13 +11,14 @@ from opgauge.cases.selection import Selection, as_list
 from opgauge.commands.run import Names, PathLike, command_line
 from opgauge.commands.sweep.part import PART, Part, Sweeper
 from opgauge.commands.sweep.summary import concluded
+from opgauge.commands.sweep.workers import candidate_on, first_workers, how_many
 from opgauge.core.errors import UsageError, choose
 from opgauge.core.plugins import installed_backend
 from opgauge.core.quantities import gradient_of
 from opgauge.engine.candidate import Candidate
 from opgauge.engine.cluster import Cluster
 from opgauge.engine.process import DEFAULT_TIMEOUT
-from opgauge.engine.session import Progress, Record, Session, cores
+from opgauge.engine.session import Progress, Record, Session
 from opgauge.engine.subjects import Subject, started
 from opgauge.ops.op import Op
 from opgauge.ops.registry import all_ops, find_op
@@ -25,8 +26,6 @@ from opgauge.results.gate.gate import DEFAULT_REACH, checked_reach, reach_flag
 from opgauge.results.results import Results
 
 _DTYPES = ("float16", "bfloat16", "float32")
-_MOST_ON_A_DEVICE = 4
-"""Workers. Each has a context there, and scans its outputs on one core of the host."""
 _Units = Sequence[tuple[str, Part]]
 
 
@@ -67,19 +66,12 @@ def sweep(
         session = stack.enter_context(Session.open("sweep", out, resume, shard, progress))
         cluster = stack.enter_context(Cluster.at(scheduler))
         found, left_out = selection.find_backends(here=not cluster)
-        candidates = {
-            b.name: Candidate(
-                b, function, timeout=timeout, threads=1, witnessed=bool(function and shard)
-            )
-            for b in found
-        }
+        candidates = {b.name: candidate_on(b, function, timeout, shard) for b in found}
         optional = None if selection.backends else left_out
         if cluster:
             described = cluster.describe(list(candidates.values()), optional)
         else:
-            first = list(candidates.values())
-            is_long = "float32" in (selection.dtypes or _DTYPES)
-            first += first[:1] * (_workers(first[0], jobs, is_long) - 1)
+            first = first_workers(list(candidates.values()), jobs, selection.dtypes)
             subjects = stack.enter_context(started(first, optional))
             described = {subject.name: subject.describe() for subject in subjects}
         units = {
@@ -129,11 +121,6 @@ def _swept(subjects: Sequence[Subject], units: _Units) -> list[tuple[str, Record
     return [(key, Sweeper(subject, part).sweep())]
 
 
-def _workers(candidate: Candidate, jobs: int | None, is_long: bool) -> int:
-    most = cores() if candidate.backend.is_on_cpu else min(cores(), _MOST_ON_A_DEVICE)
-    return (jobs or most) if is_long else 1
-
-
 def _locally(
     units: _Units, ready: Sequence[Subject], candidates: Mapping[str, Candidate], jobs: int | None
 ) -> Iterator[tuple[str, Record]]:
@@ -141,7 +128,7 @@ def _locally(
     for name, group in itertools.groupby(units, lambda unit: unit[1].backend):
         todo = list(group)
         own = [subject for subject in ready if subject.name == name]
-        count = _workers(candidates[name], jobs, any(part.dtype == "float32" for _, part in todo))
+        count = how_many(candidates[name], jobs, {part.dtype for _, part in todo})
         pool = ThreadPoolExecutor(count)
         idle: SimpleQueue[Subject] = SimpleQueue()
 

@@ -155,7 +155,7 @@ class Sweeper:
         spans = plan.spans(part.op, self.quantity, self.convention)
         offsets = spans[:, c.START] - part.first_bits
         spans = spans[(offsets >= 0) & (offsets < self.count)]
-        statistics = ask(drive.scan, call, part.first_bits, self.count, spans).copy("F")
+        statistics = ask(drive.scan, call, part.first_bits, self.count, spans).copy().T
         lengths = (spans[:, c.LENGTH] // c.BLOCK).astype(int)
         modes, ulps, directions = (
             spans[:, k].repeat(lengths) for k in (c.MODE, c.ULP, c.DIRECTION)

@@ -1,22 +1,22 @@
 """Runs an op on a range of float32 inputs, a chunk at a time. This runs in the worker."""
 
 import sys
-from typing import Any
 
 import numpy as np
 
+from opgauge.adapter import Function
 from opgauge.core.arrays import Array, reuse_freed_pages
 from opgauge.core.errors import Unavailable
 from opgauge.worker.call import Call
 from opgauge.worker.host import Host
-from opgauge.worker.sweep.columns import BLOCK
+from opgauge.worker.sweep.columns import BLOCK, STATISTICS
 
 _CHUNK_ON_CPU, _CHUNK_ON_DEVICE = 2**18, 2**23
 """Inputs in one call: few enough to stay in a CPU's cache, or enough to hide a GPU's launch."""
 
 
 def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> Array:
-    """Each block's statistics."""
+    """A row for each statistic, with an entry for each block."""
     try:
         from opgauge.worker.sweep.scan import scan_outputs
     except ModuleNotFoundError as error:
@@ -24,27 +24,32 @@ def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> A
         raise Unavailable(f"a float32 sweep needs {error.name}; run: {install}") from None
 
     reuse_freed_pages()
-    adapter, size, statistics = host.adapter, _chunk(host), []
+    adapter, size = host.adapter, _chunk(host)
+    statistics = np.zeros((count // BLOCK, STATISTICS), np.float32)
     with host.scope("float32"):
-        for bits in range(first_bits, first_bits + count, size):
+        outputs = _outputs(host, call)
+        for bits, rows in zip(
+            range(first_bits, first_bits + count, size),
+            np.split(statistics, count // size),
+            strict=True,
+        ):
             inputs = adapter.float32_range(bits, size)
-            got = adapter.fetch(_outputs(host, call, inputs))
+            got = adapter.fetch(outputs(inputs))
             if bits == first_bits and host.function:
                 _require_unchanged(adapter.fetch(inputs), bits)
-            statistics.append(scan_outputs(_float32(got, size), bits, spans))
-    return np.asfortranarray(np.concatenate(statistics))  # it is read by columns
+            scan_outputs(_float32(got, size), bits, spans, rows)
+    return np.ascontiguousarray(statistics.T)
 
 
 def blocks(host: Host, call: Call, first_bits: list[int]) -> Array:
     """The outputs of some blocks, from the very calls that `scan` made."""
     size, chunk, got, picked = _chunk(host), None, np.empty(0), []
     with host.scope("float32"):
+        outputs = _outputs(host, call)
         for bits in first_bits:
             if bits - bits % size != chunk:
                 chunk = bits - bits % size
-                got = host.adapter.fetch(
-                    _outputs(host, call, host.adapter.float32_range(chunk, size))
-                )
+                got = host.adapter.fetch(outputs(host.adapter.float32_range(chunk, size)))
             picked.append(got[bits % size : bits % size + BLOCK].copy())
     return np.concatenate(picked)
 
@@ -64,12 +69,14 @@ def _require_unchanged(inputs: Array, first_bits: int) -> None:
         raise ValueError("the function overwrites its input")
 
 
-def _outputs(host: Host, call: Call, inputs: Any) -> Any:
+def _outputs(host: Host, call: Call) -> Function:
+    """From a chunk of inputs to their values, or their gradients."""
+    program = host.program(call, backward=bool(call.differentiate))
     if not call.differentiate:
-        return host.program(call, backward=False)(inputs)
+        return program
     if "ones" not in host.held:
         host.held["ones"] = host.adapter.place(np.ones(_chunk(host), np.float32))
-    return host.program(call, backward=True)(host.held["ones"], inputs)[1][0]
+    return lambda inputs: program(host.held["ones"], inputs)[1][0]
 
 
 def _float32(got: Array, size: int) -> Array:

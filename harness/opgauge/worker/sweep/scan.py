@@ -79,8 +79,7 @@ def _scan_block(values: Any, bits: int, span: Any, out: Any) -> None:
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _scan_blocks(got: Any, first_bits: int, spans: Any, statistics: Any) -> None:
-    """The first of the spans holds the first block."""
-    span = 0
+    span = np.searchsorted(spans[:, c.START], first_bits, "right") - 1
     for block in range(statistics.shape[0]):
         bits = first_bits + block * BLOCK
         if bits >= spans[span, c.START] + spans[span, c.LENGTH]:
@@ -88,10 +87,8 @@ def _scan_blocks(got: Any, first_bits: int, spans: Any, statistics: Any) -> None
         _scan_block(got[block * BLOCK : (block + 1) * BLOCK], bits, spans[span], statistics[block])
 
 
-def scan_outputs(got: Array, first_bits: int, spans: Array) -> Array:
-    statistics = np.zeros((got.size // BLOCK, c.STATISTICS), np.float32)
+def scan_outputs(got: Array, first_bits: int, spans: Array, statistics: Array) -> None:
+    """Fills in a row of statistics for each block."""
     got = np.ascontiguousarray(got).view()
     got.flags.writeable = False  # one signature to compile, whichever framework made it
-    first = spans[:, c.START].searchsorted(first_bits, "right") - 1
-    _scan_blocks(got, first_bits, spans[first:], statistics)
-    return statistics
+    _scan_blocks(got, first_bits, spans, statistics)
