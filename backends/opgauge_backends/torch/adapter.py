@@ -1,7 +1,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -37,8 +37,11 @@ _BITS_OF = {
 
 
 @cache
-def _counting(count: int, device: str) -> Any:
-    return torch.arange(count, dtype=torch.int32, device=device)
+def _counting(count: int, device: str) -> tuple[Any, Any]:
+    """A column and a row whose sums count from 0. They stay in cache, as one long row would not."""
+    width = math.gcd(count, 4096)
+    arange = partial(torch.arange, dtype=torch.int32, device=device)
+    return arange(0, count, width)[:, None], arange(width)
 
 
 def _has_strided_view(outputs: list[Any]) -> bool:
@@ -267,7 +270,8 @@ class Torch(Adapter):
 
     def float32_range(self, first_bits: int, count: int) -> Any:
         signed = first_bits - 2**32 * (first_bits >= 2**31)
-        return (_counting(count, self.device) + signed).view(torch.float32)
+        starts, steps = _counting(count, self.device)
+        return (starts + signed + steps).view(-1).view(torch.float32)
 
     def time(self, run: Callable[[], Any], count: int, prepare: Function | None) -> list[float]:
         if self._where.type not in _WITH_EVENTS:

@@ -17,7 +17,7 @@ from opgauge.worker.call import Call, Outcome
 _BATCH_TRIALS = 32
 _BATCH_ELEMENTS = 300_000
 # How far the fastest worker may run ahead of the slowest.
-_MOST_TRIALS = 512
+_MOST_TRIALS = 256
 _MOST_ELEMENTS = 1_500_000
 
 

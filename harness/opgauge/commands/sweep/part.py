@@ -94,8 +94,8 @@ class Sweeper:
         self.binade = round(1 / self.format.eps)
         self.block = min(c.BLOCK, self.binade)
         self.count = min(PART, 2**self.format.bits)
-        self.statistics = np.zeros((self.count // self.block, c.STATISTICS), np.float32, "F")
-        self.directions = np.zeros(len(self.statistics))
+        self.statistics: Array
+        self.directions: Array
         self.convention: str | None = None
         self.worst: dict[str, dict[str, Any]] = {}
         """The worst element by each measure."""
@@ -133,6 +133,8 @@ class Sweeper:
         return summary
 
     def _sweep(self, call: Call, outcome: Outcome) -> None:
+        self.statistics = np.zeros((self.count // self.block, c.STATISTICS), np.float32, "F")
+        self.directions = np.zeros(len(self.statistics))
         with np.errstate(all="ignore"):
             if self.format.is_half:
                 self._judge(np.arange(len(self.statistics)), outcome.arrays[self.quantity][0])
@@ -155,12 +157,14 @@ class Sweeper:
         spans = plan.spans(part.op, self.quantity, self.convention)
         offsets = spans[:, c.START] - part.first_bits
         spans = spans[(offsets >= 0) & (offsets < self.count)]
-        statistics = ask(drive.scan, call, part.first_bits, self.count, spans).copy().T
+        statistics = self.statistics
+        for k, column in ask(drive.scan, call, part.first_bits, self.count, spans).items():
+            statistics[:, k] = column
         lengths = (spans[:, c.LENGTH] // c.BLOCK).astype(int)
         modes, ulps, directions = (
             spans[:, k].repeat(lengths) for k in (c.MODE, c.ULP, c.DIRECTION)
         )
-        self.statistics, self.directions = statistics, directions
+        self.directions = directions
 
         def look_at(blocks: Array) -> None:
             for start in range(0, blocks.size, _MOST_BLOCKS_AT_ONCE):

@@ -15,8 +15,8 @@ _CHUNK_ON_CPU, _CHUNK_ON_DEVICE = 2**18, 2**23
 """Inputs in one call: few enough to stay in a CPU's cache, or enough to hide a GPU's launch."""
 
 
-def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> Array:
-    """A row for each statistic, with an entry for each block."""
+def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> dict[int, Array]:
+    """The blocks' statistics by column, without the many columns that are all zeros."""
     try:
         from opgauge.worker.sweep.scan import scan_outputs
     except ModuleNotFoundError as error:
@@ -25,7 +25,7 @@ def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> A
 
     reuse_freed_pages()
     adapter, size = host.adapter, _chunk(host)
-    statistics = np.zeros((count // BLOCK, STATISTICS), np.float32)
+    statistics = np.zeros((count // BLOCK, STATISTICS), np.float32, "F")
     with host.scope("float32"):
         outputs = _outputs(host, call)
         for bits, rows in zip(
@@ -38,7 +38,7 @@ def scan(host: Host, call: Call, first_bits: int, count: int, spans: Array) -> A
             if bits == first_bits and host.function:
                 _require_unchanged(adapter.fetch(inputs), bits)
             scan_outputs(_float32(got, size), bits, spans, rows)
-    return np.ascontiguousarray(statistics.T)
+    return {k: column for k, column in enumerate(statistics.T) if column.view(np.uint32).max()}
 
 
 def blocks(host: Host, call: Call, first_bits: list[int]) -> Array:
