@@ -47,16 +47,7 @@ def run(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Judge the frameworks against the exact answer."""
-    given: dict[str, Any] = dict(locals())
-    from opgauge.core.plugins import chosen_backends
-    from opgauge.engine.candidate import Candidate, head_start
-
-    def foresee() -> list[Candidate]:
-        found = [] if scheduler else chosen_backends(backends or ())[0]
-        return [Candidate(backend, timeout=timeout) for backend in found]
-
-    with head_start(foresee):
-        _measure("run", **given)
+    _measure("run", **dict(locals()))
 
 
 def check(
