@@ -19,6 +19,7 @@ def _measure(name: str, /, out: Path, **options: Any) -> None:
 
     command = getattr(opgauge, name)
     gc.freeze()
+    gc.set_threshold(20_000)  # a run makes many objects, and few cycles
     gc.enable()
     try:
         with terminal.progress() as progress:

@@ -14,6 +14,7 @@ from opgauge.core.formats import FORMATS, Format
 from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.core.usage import Sequence
 from opgauge.judge import simulated
+from opgauge.judge.ordering import places_in_order
 from opgauge.judge.truth import Form, Truth, budgeted
 from opgauge.ops.answer import Undefined
 from opgauge.ops.evaluation import Evaluation
@@ -90,6 +91,11 @@ class Trial:
     def lead(self) -> Array:
         """The op's first tensor."""
         return self.tensors[self.op.lead]
+
+    @cached_property
+    def lead_order(self) -> Array:
+        """Where each element of the first tensor comes when they are sorted."""
+        return places_in_order(self.lead)
 
     @property
     def mixed_axes(self) -> set[str]:
