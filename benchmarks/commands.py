@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import runpy
 import tempfile
 import time
@@ -95,6 +96,7 @@ def in_process():
 with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
     for name, text in {"kernels": KERNELS, "jax_kernels": JAX_KERNELS, "model": MODEL}.items():
         Path(f"{name}.py").write_text(text)
+    os.environ["OPGAUGE_CACHE"] = folder  # so that JAX compiles, as it does the first time
     show("--help", "opgauge", "--help", rounds=3)
     show("list", "opgauge", "list", rounds=3)
     checks()

@@ -12,8 +12,12 @@ import psutil
 import pytest
 
 import opgauge
-from conftest import RUN, opgauge_command
-from opgauge.engine.candidate import cores
+from conftest import NUMPY_RELU, RUN, opgauge_command, relu_cases
+from opgauge.cases.loader import load_cases
+from opgauge.core.plugins import find_backend
+from opgauge.engine.candidate import Candidate, cores
+from opgauge.engine.pipeline import records_of
+from opgauge.engine.subjects import started
 
 FLOAT32 = (*RUN, "--dtype", "float32")
 
@@ -183,3 +187,34 @@ def test_bad_usage_stops_the_worker_that_had_a_head_start(cli, kernel):
     before = set(psutil.Process().children())
     cli("check", kernel(), "--op", "rlu", "--framework", "numpy", status=2)
     assert set(psutil.Process().children()) <= before
+
+
+@pytest.mark.parametrize(("dtype", "workers"), [("fp32", 2), ("float16", 1)])
+def test_a_sweep_uses_the_workers_that_had_a_head_start(cli, bendable, tmp_path, dtype, workers):
+    env = bendable(AT_START=f"open({str(tmp_path / 'starts')!r}, 'a').write('x')")
+    chosen = ("--op", "relu", "--backend", "bendable", "--dtype", dtype, "--jobs", 2)
+    cli("sweep", *chosen, "--shard", "1/32" if workers > 1 else "1/1", env=env)
+    assert (tmp_path / "starts").read_text() == "x" * workers
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("flags", "status"), [((), 1), (("--in-place",), 0), (("--overwrites", "input"), 0)]
+)
+def test_the_worker_is_told_what_a_function_may_overwrite(cli, kernel, flags, status):
+    in_place = kernel("np.maximum(x, 0, out=x)")
+    cli("check", in_place, *NUMPY_RELU, "--dtype", "float32", *flags, status=status)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(("size", "count"), [(3, 600), (400_000, 8)])
+def test_few_trials_are_drawn_ahead_of_a_slow_worker(write, kernel, monkeypatch, size, count):
+    (case,) = load_cases([write("spec.yaml", relu_cases(size))])
+    function = kernel("time.sleep(next(waits, 0)) or np.maximum(x, 0)", "waits = iter([1])")
+    jobs = iter([(case, "float32")] * count)
+    monkeypatch.chdir(case.file.parent)
+    with started([Candidate(find_backend("numpy"), function)]) as subjects:
+        subjects[0].learn_signature(case.op)
+        first = next(records_of(subjects, jobs, 0))
+    assert first["results"][0].verdict == "accurate"
+    assert len(list(jobs)) >= count / 2

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from opgauge.cases.selection import Job
 from opgauge.core.arrays import reuse_freed_pages
+from opgauge.engine.process import Worker
 from opgauge.engine.records import record
 from opgauge.engine.session import Record
 from opgauge.engine.subjects import Subject
@@ -41,13 +42,14 @@ def records_of(
     reuse_freed_pages()
     gradients &= any(subject.worker.profile.differentiates for subject in subjects)
     trials = (Trial(case, dtype, seed, gradients=gradients) for case, dtype in jobs)
+    at_once = _BATCH_TRIALS if any(isinstance(s.worker, Worker) for s in subjects) else 1
     pending: deque[_Pending] = deque()
 
     def is_full() -> bool:
-        elements = (each.trial.lead.size for each in pending)
+        elements = (each.trial.size for each in pending)
         return len(pending) >= _MOST_TRIALS or sum(elements) >= _MOST_ELEMENTS
 
-    while batch := _next_batch(trials):
+    while batch := _next_batch(trials, at_once):
         pending.extend(_submitted(subjects, batch))
         del batch  # or a large trial would still be held while the next is drawn
         while pending and (pending[0].is_ready() or is_full()):
@@ -56,12 +58,12 @@ def records_of(
         yield pending.popleft().finished()
 
 
-def _next_batch(trials: Iterator[Trial]) -> list[Trial]:
+def _next_batch(trials: Iterator[Trial], most: int) -> list[Trial]:
     batch, elements = [], 0
     for trial in trials:
         batch.append(trial)
-        elements += trial.lead.size
-        if len(batch) == _BATCH_TRIALS or elements >= _BATCH_ELEMENTS:
+        elements += trial.size
+        if len(batch) == most or elements >= _BATCH_ELEMENTS:
             break
     return batch
 

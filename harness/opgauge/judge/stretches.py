@@ -1,12 +1,14 @@
 """Which elements of a result are wrong, and in what way. A baseline accepts just those."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 
 from opgauge.core.arrays import Array, blocks
 from opgauge.core.faults import Fault, Kind, Reach
 from opgauge.judge.measurement import Measurement
+from opgauge.judge.ordering import places_in_order
 from opgauge.judge.reach import REACHES
 
 NEAR_THE_EDGE = 0.5
@@ -63,10 +65,16 @@ class Stretches:
         ]
 
     def _places(self, measured: Measurement, indices: Array) -> Array:
+        places = measured.places_of(indices)
+        return places if self._by_input is None else self._by_input[places]
+
+    @cached_property
+    def _by_input(self) -> Array | None:
         """An elementwise op's elements are counted in the order of their inputs."""
-        places, trial = measured.places_of(indices), self._trial
-        is_by_input = trial.op.elementwise and trial.follows_lead(self._quantity)
-        return trial.lead_order[places] if is_by_input else places
+        trial = self._trial
+        if not (trial.op.elementwise and trial.follows_lead(self._quantity)):
+            return None
+        return places_in_order(trial.lead)
 
 
 def _notable(measured: Measurement) -> Iterator[tuple[Kind, Array, Array]]:

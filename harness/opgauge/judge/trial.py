@@ -14,7 +14,6 @@ from opgauge.core.formats import FORMATS, Format
 from opgauge.core.quantities import Quantity, gradient_of
 from opgauge.core.usage import Sequence
 from opgauge.judge import simulated
-from opgauge.judge.ordering import places_in_order
 from opgauge.judge.truth import Form, Truth, budgeted
 from opgauge.ops.answer import Undefined
 from opgauge.ops.evaluation import Evaluation
@@ -93,9 +92,10 @@ class Trial:
         return self.tensors[self.op.lead]
 
     @cached_property
-    def lead_order(self) -> Array:
-        """Where each element of the first tensor comes when they are sorted."""
-        return places_in_order(self.lead)
+    def size(self) -> int:
+        """Of its largest tensor or result, which need not be the first."""
+        of_results = [form.size for form in self.forms().values()]
+        return max([array.size for array in self.tensors.values()] + of_results)
 
     @property
     def mixed_axes(self) -> set[str]:
