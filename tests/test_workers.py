@@ -168,6 +168,15 @@ def test_another_environment_needs_only_its_framework(cli, tmp_path):
     assert found.loc["float32", "verdict"] == "accurate"
     assert "pip install ml_dtypes" in found.loc["bfloat16", "cause"]
 
+    # A tensor that the worker cannot read must not take the calls that are sent with it.
+    pinned = "  - {name: pinned, family: normal, shape: [3], pinned: {input: float8_e5m2}}"
+    (tmp_path / "spec.yaml").write_text(relu_cases(3) + pinned)
+    cli("run", "spec.yaml", "--dtype", "float32", "--backend", other)
+    found = verdicts(tmp_path)
+    assert found["size-3"] == ("accurate", "")
+    assert found["pinned"][0] == "unsupported"
+    assert "pip install ml_dtypes" in found["pinned"][1]
+
 
 @pytest.mark.skipif(cores() < 2, reason="needs two cores")
 def test_a_backend_that_compiles_shares_its_dtypes_among_processes(cli, bendable, write, tmp_path):

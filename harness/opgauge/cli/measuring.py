@@ -162,10 +162,10 @@ def sweep(
     from opgauge.engine.candidate import Candidate, head_start
 
     def foresee() -> list[Candidate]:
-        found = (
-            [] if scheduler else chosen_backends(backends or ([framework] if function else []))[0]
-        )
-        candidates = [candidate_on(backend, function, timeout, shard) for backend in found]
+        if scheduler:
+            return []
+        found, _ = chosen_backends(backends or ([framework] if function else []))
+        candidates = [candidate_on(backend, function, timeout, shard) for backend in found[:1]]
         return first_workers(candidates, jobs, [dtype_name(dtype) for dtype in dtypes or ()])
 
     with head_start(foresee):

@@ -15,9 +15,13 @@ Shape = tuple[int, ...]
 BLOCK = 2**18
 
 
+def is_of_ml_dtypes(name: str) -> bool:
+    return name.startswith(("bfloat", "float8"))
+
+
 @cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    if name.startswith(("bfloat", "float8")):
+    if is_of_ml_dtypes(name):
         import ml_dtypes  # another environment may lack it, and can do without these formats
 
         return np.dtype(getattr(ml_dtypes, name))

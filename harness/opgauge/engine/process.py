@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from opgauge.adapter import Function
+from opgauge.core.arrays import is_of_ml_dtypes
 from opgauge.core.backend import Backend
 from opgauge.core.errors import BackendError, OpgaugeError, Unavailable, UsageError
 from opgauge.core.faults import Fault, Kind
@@ -147,8 +148,8 @@ class Worker:
 
     def _lack(self, call: Call) -> str:
         """What is known to be missing, so that the tensors need not be sent."""
-        if call.dtype == "bfloat16" and not self.profile.has_bfloat16:
-            return f"for bfloat16, {self.backend.lacks('ml_dtypes')}"
+        if not self.profile.has_bfloat16 and (names := list(filter(is_of_ml_dtypes, call.dtypes))):
+            return f"for {names[0]}, {self.backend.lacks('ml_dtypes')}"
         own = () if self.profile.function or call.source else call.steps
         absent = (step.op for step in own if step.op and step.op not in self.profile.ops)
         return next((f"the backend has no {op}" for op in absent), "")

@@ -30,9 +30,7 @@ class Collector:
             self._pieces, self._waiting = [*self._pieces, self._piece()], []
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        pieces = (
-            [*self._pieces, self._piece()] if self._waiting or not self._pieces else self._pieces
-        )
+        pieces = [*self._pieces, self._piece()]
         joined = {name: pd.concat([piece[name] for piece in pieces]) for name in self._names}
         return {
             name: frame.sort_index(kind="stable", ignore_index=True)

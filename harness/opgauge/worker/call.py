@@ -59,6 +59,12 @@ class Call:
     directions: Mapping[str, Array] = field(default_factory=dict)
     """For second derivatives: by tensor, the upstream of its gradient."""
 
+    @property
+    def dtypes(self) -> list[str]:
+        """The one on trial, and then that of each array."""
+        groups = (self.tensors, *self.upstreams)
+        return [self.dtype, *(array.dtype.name for group in groups for array in group.values())]
+
     def forward_only(self) -> "Call":
         return replace(self, differentiate=(), upstreams=(), directions={})
 

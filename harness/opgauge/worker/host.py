@@ -172,7 +172,8 @@ class Host:
             self._programs.clear()
             self.adapter.forget()
         ops = {step.op for step in call.steps}
-        if ops.isdisjoint(self._last_ops):  # cases come op by op, and JAX holds 2 MB a program
+        # Cases come op by op, and JAX holds 2 MB for each program.
+        if ops and ops.isdisjoint(self._last_ops):
             self._programs.clear()
         self._last_ops = ops
         if (key, make) not in self._programs:

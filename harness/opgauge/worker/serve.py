@@ -10,6 +10,7 @@ import pickle
 import signal
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 NEXT_REQUEST = b"\x1e\n"
@@ -70,7 +71,8 @@ def main() -> None:
     host, process = None, os.getpid()
     log = os.dup(2)  # a kernel may close or redirect its own
     for function, arguments in each_request(requests):
-        os.write(log, NEXT_REQUEST)
+        with suppress(OSError):  # a full disk is no fault of the call
+            os.write(log, NEXT_REQUEST)
         try:
             if function is Host:
                 distrust_bytecode(but=arguments[0].requires)

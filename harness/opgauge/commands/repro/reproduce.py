@@ -96,5 +96,6 @@ def quick_reproducers(
 
 def _may_be_short(call: Call) -> bool:
     """A script spells out each distinct number of a tensor, with a comma and a space."""
-    distinct = (np.unique(array.astype(np.float64)).size for array in call.tensors.values())
+    with np.errstate(invalid="ignore"):  # of signalling NaNs
+        distinct = [np.unique(array.astype(np.float64)).size for array in call.tensors.values()]
     return 3 * sum(distinct) <= _LONGEST_STORED
