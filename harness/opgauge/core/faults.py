@@ -46,10 +46,10 @@ class Reach(Word):
 
     @property
     def rank(self) -> int:
-        return max(0, _REACHES.index(self) - 1)
+        return 0 if self == Reach.UNKNOWN else REACHES.index(self)
 
 
-_REACHES = tuple(Reach)
+REACHES = (Reach.ORDINARY, Reach.LARGE, Reach.EXTREME)
 
 
 class Timing(Word):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from opgauge.core.arrays import Array, blocks
-from opgauge.core.faults import Fault, Kind, Reach
+from opgauge.core.faults import REACHES, Fault, Kind, Reach
 from opgauge.core.quantities import Quantity
 from opgauge.judge import reach
 from opgauge.judge.chunks import Chunk, chunks
@@ -68,7 +68,7 @@ def evidence(
                 if measured.wrong.size:
                     candidates.append(_mildest(position, measured, sizes, ranks))
         if found.kind == Kind.TRUNCATED:  # of the whole result, whose elements are within budget
-            faults.append(Fault(found.kind, reach=reach.REACHES[min(least_ranks)]))
+            faults.append(Fault(found.kind, reach=REACHES[min(least_ranks)]))
         faults += stretches.faults(m for _, each in _in_full(measurements, arrays) for m in each)
         if not candidates:
             return Evidence(faults, Mildest())

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from opgauge.core.arrays import Array, is_discrete
-from opgauge.core.faults import Reach
+from opgauge.core.faults import REACHES, Reach
 from opgauge.core.quantities import Quantity
 from opgauge.judge.chunks import Chunk
 from opgauge.judge.trial import Trial
 from opgauge.ops.windows import Window
 
-REACHES = (Reach.ORDINARY, Reach.LARGE, Reach.EXTREME)
 _LIMITS = (100, 1.01e4)
 """Of ordinary and of large magnitudes. An offset of 1e4 is large, with its noise and rounding."""
 _MASK = -0.99e9

@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from opgauge.core.arrays import Array, blocks
-from opgauge.core.faults import Fault, Kind, Reach
+from opgauge.core.faults import REACHES, Fault, Kind, Reach
 from opgauge.judge.measurement import Measurement
 from opgauge.judge.ordering import places_in_order
-from opgauge.judge.reach import REACHES
 
 NEAR_THE_EDGE = 0.5
 """Of the budget. Past this, rounding on another CPU may carry an error over it."""

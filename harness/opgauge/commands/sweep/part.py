@@ -161,10 +161,9 @@ class Sweeper:
         for k, column in ask(drive.scan, call, part.first_bits, self.count, spans).items():
             statistics[:, k] = column
         lengths = (spans[:, c.LENGTH] // c.BLOCK).astype(int)
-        modes, ulps, directions = (
+        modes, ulps, self.directions = (
             spans[:, k].repeat(lengths) for k in (c.MODE, c.ULP, c.DIRECTION)
         )
-        self.directions = directions
 
         def look_at(blocks: Array) -> None:
             for start in range(0, blocks.size, _MOST_BLOCKS_AT_ONCE):

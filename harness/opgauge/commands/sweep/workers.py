@@ -27,5 +27,7 @@ def first_workers(
     candidates: Sequence[Candidate], jobs: int | None, dtypes: Collection[str]
 ) -> list[Candidate]:
     """One for each backend, and the rest of those that sweep the first."""
-    rest = [first for first in candidates[:1] for _ in range(how_many(first, jobs, dtypes) - 1)]
-    return [*candidates, *rest]
+    if not candidates:
+        return []
+    first = candidates[0]
+    return [*candidates, *[first] * (how_many(first, jobs, dtypes) - 1)]
